@@ -1,0 +1,327 @@
+"""The settings. `airflow.cfg.example` and docs/settings.md are generated from this file."""
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from orchestrator.config.declaration import (
+    Setting,
+    boolean,
+    choice,
+    executor,
+    folder,
+    integer,
+    optional,
+    pattern,
+    seconds,
+    words,
+    zone,
+)
+from orchestrator.config.sources import Sources
+from orchestrator.model.schedule import Dialect
+
+# Keys that only one major version writes into a new airflow.cfg.
+_GENERATED_BY: dict[Dialect, list[tuple[str, str]]] = {
+    3: [
+        ("core", "simple_auth_manager_users"),
+        ("dag_processor", "dag_bundle_config_list"),
+        ("api_auth", "jwt_secret"),
+    ],
+    2: [
+        ("core", "enable_xcom_pickling"),
+        ("core", "donot_pickle"),
+        ("webserver", "web_server_master_timeout"),
+    ],
+}
+
+
+class Config:
+    """One reading of the environment and `airflow.cfg`. A bad value raises Invalid when used."""
+
+    def __init__(self, environ: Mapping[str, str] | None = None) -> None:
+        self.sources = Sources(os.environ if environ is None else environ)
+        self.home = self.sources.home
+
+    @classmethod
+    def settings(cls) -> list[Setting[Any]]:
+        return [value for value in vars(cls).values() if isinstance(value, Setting)]
+
+    def validate(self) -> None:
+        """Refuse a bad value now rather than in the night. Secrets are read when needed."""
+        for setting in self.settings():
+            if not setting.secret:
+                getattr(self, setting.attribute)
+
+    def home_dialect(self, imported: Dialect | None) -> Dialect | None:
+        """The dialect of DAGs not built with `airflow.sdk`; None leaves it to their imports."""
+        if self.dialect:
+            return 2 if self.dialect == "2" else 3
+        for dialect, names in _GENERATED_BY.items():
+            if any(key in self.sources.sections.get(section, ()) for section, key in names):
+                return imported or dialect
+        return imported
+
+    # fmt: off
+    dags_folder = Setting(
+        "core.dags_folder", folder, "$AIRFLOW_HOME/dags",
+        "Where the DAG files are.")
+    plugins_folder = Setting(
+        "core.plugins_folder", folder, "$AIRFLOW_HOME/plugins",
+        "Where plugins are. DAG files can import from it.")
+    executor = Setting(
+        "core.executor", executor, "LocalExecutor",
+        "LocalExecutor or CeleryExecutor. SequentialExecutor means LocalExecutor.")
+    parallelism = Setting(
+        "core.parallelism", integer(), "32",
+        "How many tasks run at once in all. 0 is no limit.")
+    max_active_tasks_per_dag = Setting(
+        "core.max_active_tasks_per_dag", integer(), "16",
+        "The default of a DAG's max_active_tasks.", also="core.dag_concurrency")
+    max_active_runs_per_dag = Setting(
+        "core.max_active_runs_per_dag", integer(), "16",
+        "The default of a DAG's max_active_runs.")
+    max_consecutive_failed_dag_runs_per_dag = Setting(
+        "core.max_consecutive_failed_dag_runs_per_dag", integer(), "0",
+        "Pause a DAG after this many failed runs in a row. 0 is never.")
+    default_pool_task_slot_count = Setting(
+        "core.default_pool_task_slot_count", integer(-1), "128",
+        "The size of default_pool when the database is created.",
+        also="core.non_pooled_task_slot_count")
+    max_map_length = Setting(
+        "core.max_map_length", integer(), "1024",
+        "The longest XCom that a task may be mapped over.")
+    dags_are_paused_at_creation = Setting(
+        "core.dags_are_paused_at_creation", boolean, "True",
+        "Whether a new DAG starts paused.")
+    dag_run_conf_overrides_params = Setting(
+        "core.dag_run_conf_overrides_params", boolean, "True",
+        "Whether a run's conf replaces params of the same name.")
+    default_timezone = Setting(
+        "core.default_timezone", zone, "utc",
+        "The zone of dates that name none: utc, system, or a name such as Europe/Berlin.")
+    default_task_retries = Setting(
+        "core.default_task_retries", integer(), "0",
+        "The default of a task's retries.")
+    default_task_retry_delay = Setting(
+        "core.default_task_retry_delay", seconds, "300",
+        "The default of a task's retry_delay, in seconds.")
+    max_task_retry_delay = Setting(
+        "core.max_task_retry_delay", seconds, "86400",
+        "The longest delay that exponential back-off reaches, in seconds.")
+    default_task_execution_timeout = Setting(
+        "core.default_task_execution_timeout", optional(seconds), "",
+        "The default of a task's execution_timeout, in seconds.")
+    default_task_weight_rule = Setting(
+        "core.default_task_weight_rule", choice("downstream", "upstream", "absolute"), "downstream",
+        "The default of a task's weight_rule.")
+    killed_task_cleanup_time = Setting(
+        "core.killed_task_cleanup_time", seconds, "60",
+        "Seconds that a stopped task has for on_kill and callbacks before it is killed.")
+    check_slas = Setting(
+        "core.check_slas", boolean, "True",
+        "Whether a task's sla is watched.")
+    dag_discovery_safe_mode = Setting(
+        "core.dag_discovery_safe_mode", boolean, "True",
+        "Import only files that contain the words airflow and dag (or asset).")
+    dag_ignore_file_syntax = Setting(
+        "core.dag_ignore_file_syntax", optional(choice("regexp", "glob")), "",
+        "How .airflowignore is read: regexp in dialect 2, glob in dialect 3.", by_dialect=True)
+    dagbag_import_timeout = Setting(
+        "core.dagbag_import_timeout", seconds, "30",
+        "Seconds that importing a DAG file may take. 0 is no limit.")
+    dag_file_processor_timeout = Setting(
+        "dag_processor.dag_file_processor_timeout", seconds, "50",
+        "Seconds that a DAG's callback or custom timetable may take.",
+        also="core.dag_file_processor_timeout")
+    execute_tasks_new_python_interpreter = Setting(
+        "core.execute_tasks_new_python_interpreter", optional(boolean), "",
+        "Start a new Python for each task instead of forking. The default on macOS only.")
+    fernet_key = Setting(
+        "core.fernet_key", words, "",
+        "Keys for stored secrets: the first encrypts, any decrypts. "
+        "If empty, a key is made in orchestrator.key in the home.", secret=True)
+    hide_sensitive_var_conn_fields = Setting(
+        "core.hide_sensitive_var_conn_fields", boolean, "True",
+        "Mask passwords and sensitively named Variables in logs and rendered fields.",
+        also="admin.hide_sensitive_variable_fields")
+    sensitive_var_conn_names = Setting(
+        "core.sensitive_var_conn_names", words, "",
+        "More words that make a Variable or connection extra sensitive, separated by commas.",
+        also="admin.sensitive_variable_fields")
+    xcom_backend = Setting(
+        "core.xcom_backend", str, "",
+        "The class path of a custom XCom backend.")
+
+    sql_alchemy_conn = Setting(
+        "database.sql_alchemy_conn", str, "sqlite:///$AIRFLOW_HOME/orchestrator.db",
+        "A SQLite or PostgreSQL URL. If it names Airflow's SQLite file, "
+        "orchestrator.db beside that is used.", also="core.sql_alchemy_conn", secret=True)
+    sql_alchemy_schema = Setting(
+        "database.sql_alchemy_schema", str, "",
+        "The PostgreSQL schema that holds the tables.", also="core.sql_alchemy_schema")
+
+    base_log_folder = Setting(
+        "logging.base_log_folder", folder, "$AIRFLOW_HOME/logs",
+        "Where task logs go.", also="core.base_log_folder")
+    logging_level = Setting(
+        "logging.logging_level", choice("DEBUG", "INFO", "WARNING", "WARN", "ERROR", "CRITICAL"),
+        "INFO", "The least level that tasks and the daemon log.", also="core.logging_level")
+
+    catchup_by_default = Setting(
+        "scheduler.catchup_by_default", optional(boolean), "",
+        "The default of a DAG's catchup: True in dialect 2, False in dialect 3.", by_dialect=True)
+    create_cron_data_intervals = Setting(
+        "scheduler.create_cron_data_intervals", optional(boolean), "",
+        "Whether a cron run starts when its interval ends (True, dialect 2) "
+        "or at its logical date (False, dialect 3).", by_dialect=True)
+    create_delta_data_intervals = Setting(
+        "scheduler.create_delta_data_intervals", optional(boolean), "",
+        "The same for a timedelta schedule.", by_dialect=True)
+    use_job_schedule = Setting(
+        "scheduler.use_job_schedule", boolean, "True",
+        "Whether schedules create runs at all.")
+    allowed_run_id_pattern = Setting(
+        "scheduler.allowed_run_id_pattern", pattern, "^[A-Za-z0-9_.~:+-]+$",
+        "What the id of a triggered run must match.")
+    allow_trigger_in_future = Setting(
+        "scheduler.allow_trigger_in_future", boolean, "False",
+        "Let a dialect 2 DAG without a schedule start a run whose logical date lies ahead.")
+    ignore_first_depends_on_past_by_default = Setting(
+        "scheduler.ignore_first_depends_on_past_by_default", boolean, "True",
+        "Whether a new task with depends_on_past may start without a previous instance.")
+    scheduler_health_check_threshold = Setting(
+        "scheduler.scheduler_health_check_threshold", seconds, "30",
+        "Seconds without a heartbeat after which the scheduler counts as dead.")
+    task_instance_heartbeat_timeout = Setting(
+        "scheduler.task_instance_heartbeat_timeout", seconds, "300",
+        "Seconds that a leader waits for word of tasks that a scheduler on another machine "
+        "ran locally, before it counts them as failed.",
+        also="scheduler.scheduler_zombie_task_threshold")
+
+    min_file_process_interval = Setting(
+        "dag_processor.min_file_process_interval", seconds, "30",
+        "The least number of seconds before an unchanged file is loaded again.",
+        also="scheduler.min_file_process_interval")
+    parsing_processes = Setting(
+        "dag_processor.parsing_processes", integer(1), "2",
+        "How many files load at once, not counting slow ones.",
+        also="scheduler.parsing_processes scheduler.max_threads")
+
+    default_owner = Setting(
+        "operators.default_owner", str, "airflow",
+        "The default of a task's owner.")
+    default_queue = Setting(
+        "operators.default_queue", str, "default",
+        "The default of a task's queue.", also="celery.default_queue")
+    default_deferrable = Setting(
+        "operators.default_deferrable", boolean, "False",
+        "The default of an operator's deferrable.")
+    sensor_default_timeout = Setting(
+        "sensors.default_timeout", seconds, "604800",
+        "The default of a sensor's timeout, in seconds.")
+
+    secrets_backend = Setting(
+        "secrets.backend", str, "",
+        "The class path of a secrets backend, asked before the environment and the database.")
+    secrets_backend_kwargs = Setting(
+        "secrets.backend_kwargs", str, "",
+        "Its arguments, as a JSON object.", secret=True)
+
+    email_backend = Setting(
+        "email.email_backend", str, "airflow.utils.email.send_email_smtp",
+        "The function that send_email calls.")
+    email_conn_id = Setting(
+        "email.email_conn_id", str, "smtp_default",
+        "The Connection that holds the SMTP login.")
+    from_email = Setting(
+        "email.from_email", str, "",
+        "The sender, in place of smtp_mail_from.")
+    default_email_on_failure = Setting(
+        "email.default_email_on_failure", boolean, "True",
+        "The default of a task's email_on_failure.")
+    default_email_on_retry = Setting(
+        "email.default_email_on_retry", boolean, "True",
+        "The default of a task's email_on_retry.")
+    email_subject_template = Setting(
+        "email.subject_template", str, "",
+        "A Jinja file for the subject of failure and retry emails.")
+    email_html_content_template = Setting(
+        "email.html_content_template", str, "",
+        "A Jinja file for their body.")
+    email_ssl_context = Setting(
+        "email.ssl_context", choice("default", "none"), "default",
+        "none turns off the check of the SMTP server's certificate.")
+    smtp_host = Setting("smtp.smtp_host", str, "localhost", "The SMTP server.")
+    smtp_port = Setting("smtp.smtp_port", integer(1, 65535), "25", "Its port.")
+    smtp_starttls = Setting("smtp.smtp_starttls", boolean, "True", "Whether to use STARTTLS.")
+    smtp_ssl = Setting("smtp.smtp_ssl", boolean, "False", "Whether to connect with TLS.")
+    smtp_user = Setting("smtp.smtp_user", str, "", "The login, if no Connection has one.")
+    smtp_password = Setting("smtp.smtp_password", str, "", "Its password.", secret=True)
+    smtp_mail_from = Setting("smtp.smtp_mail_from", str, "airflow@example.com", "The sender.")
+    smtp_timeout = Setting("smtp.smtp_timeout", seconds, "30", "Seconds to wait for the server.")
+    smtp_retry_limit = Setting("smtp.smtp_retry_limit", integer(), "5", "How often to connect.")
+
+    web_host = Setting(
+        "api.host", str, "127.0.0.1",
+        "The address that the web server listens on.", also="webserver.web_server_host")
+    web_port = Setting(
+        "api.port", integer(0, 65535), "8080",
+        "Its port.", also="webserver.web_server_port")
+    base_url = Setting(
+        "api.base_url", str, "",
+        "The address under which users reach it, path included, if not http://localhost:PORT.",
+        also="webserver.base_url")
+    web_ssl_cert = Setting(
+        "api.ssl_cert", str, "",
+        "A certificate file, to serve HTTPS.", also="webserver.web_server_ssl_cert")
+    web_ssl_key = Setting(
+        "api.ssl_key", str, "",
+        "Its key file.", also="webserver.web_server_ssl_key")
+    maximum_page_limit = Setting(
+        "api.maximum_page_limit", integer(1), "100",
+        "The most items that one REST call lists.")
+    fallback_page_limit = Setting(
+        "api.fallback_page_limit", optional(integer(1)), "",
+        "How many it lists if not told: 100 on /api/v1, 50 on /api/v2.", by_dialect=True)
+    jwt_expiration_time = Setting(
+        "api_auth.jwt_expiration_time", integer(1), "86400",
+        "Seconds for which a REST token is valid.")
+
+    broker_url = Setting(
+        "celery.broker_url", str, "redis://redis:6379/0",
+        "The broker that carries Celery's messages.", secret=True)
+    worker_concurrency = Setting(
+        "celery.worker_concurrency", integer(1), "16",
+        "How many tasks one Celery worker runs at once.")
+
+    dialect = Setting(
+        "orchestrator.dialect", optional(choice("2", "3")), "",
+        "The Airflow version, 2 or 3, whose defaults apply to DAGs not built with airflow.sdk.",
+        by_dialect=True)
+    shutdown_grace_period = Setting(
+        "orchestrator.shutdown_grace_period", seconds, "60",
+        "Seconds that SIGTERM or Ctrl-C waits for running tasks before it stops them.")
+    retention_days = Setting(
+        "orchestrator.retention_days", integer(), "0",
+        "Remove runs and logs older than this many days. 0 keeps them all.")
+    worker_timeout = Setting(
+        "orchestrator.worker_timeout", seconds, "20",
+        "Seconds without a heartbeat after which a Celery worker's tasks count as failed. "
+        "A worker that is cut off stops them before that.")
+    # fmt: on
+
+    @property
+    def forks_tasks(self) -> bool:
+        chosen = self.execute_tasks_new_python_interpreter
+        return sys.platform != "darwin" if chosen is None else not chosen
+
+    @property
+    def public_url(self) -> str:
+        """Where users reach the web UI, without a trailing slash."""
+        return (self.base_url or f"http://localhost:{self.web_port}").rstrip("/")
+
+    @property
+    def state_folder(self) -> str:
+        """Sockets, outcomes not yet recorded, and cached bytecode."""
+        return os.path.join(self.home, ".orchestrator")

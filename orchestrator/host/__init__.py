@@ -1,0 +1,1 @@
+"""Starts the worker program, hands it jobs and answers its channel."""

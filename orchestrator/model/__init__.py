@@ -1,0 +1,1 @@
+"""Plain data that crosses a boundary: specs, records, states and messages."""

@@ -1,0 +1,47 @@
+"""What other processes tell the scheduler, in the same transaction as the change itself."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from orchestrator.model.jobs import Result
+
+
+class _Change(Struct, frozen=True, tag=True):
+    pass
+
+
+class DagChanged(_Change, frozen=True):
+    """Its row changed, it was deleted, or it has new queued runs, backfills or asset events."""
+
+    dag_id: str
+
+
+class RunsChanged(_Change, frozen=True):
+    """Runs that existed, or their task instances, were changed or deleted."""
+
+    dag_id: str
+    run_pks: tuple[int, ...]
+
+
+class PoolsChanged(_Change, frozen=True):
+    pass
+
+
+class Claimed(_Change, frozen=True):
+    """A remote worker has moved an attempt from queued to running."""
+
+    token: str
+    worker: str
+    hostname: str
+    at: datetime
+
+
+class Ended(_Change, frozen=True):
+    """An attempt on a remote worker has no process any more."""
+
+    token: str
+    result: Result
+
+
+Change = DagChanged | RunsChanged | PoolsChanged | Claimed | Ended

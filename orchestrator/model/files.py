@@ -1,0 +1,36 @@
+"""Names and identities of files that several processes must agree on."""
+
+import os
+
+from orchestrator.model.records import UNMAPPED
+
+
+def stamp(path: str) -> str:
+    """Changes whenever the file does. Empty if there is no such file."""
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return ""
+    return f"{stat.st_ctime_ns}:{stat.st_mtime_ns}:{stat.st_size}:{stat.st_ino}"
+
+
+def task_log(dag_id: str, run_id: str, task_id: str, map_index: int, try_number: int) -> str:
+    """An attempt's log in Airflow's layout, relative to the log folder."""
+    index = "" if map_index == UNMAPPED else f"map_index={map_index}/"
+    task = _folder("task_id", task_id)
+    return f"{run_logs(dag_id, run_id)}/{task}/{index}attempt={try_number}.log"
+
+
+def run_logs(dag_id: str, run_id: str) -> str:
+    return f"{_folder('dag_id', dag_id)}/{_folder('run_id', run_id)}"
+
+
+def _folder(label: str, name: str) -> str:
+    # With the label in front and no slash inside, no id can lead out of the log folder.
+    folder = f"{label}={name}".replace("/", "%2F").replace("\0", "%00")
+    if len(folder.encode()) <= 255:
+        return folder
+    from hashlib import sha256
+
+    head = folder.encode()[:200].decode(errors="ignore")
+    return f"{head}~{sha256(folder.encode()).hexdigest()[:32]}"

@@ -1,0 +1,143 @@
+"""What a child process is asked to do, and what comes of it."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from orchestrator.model.records import UNMAPPED, AssetEvent, Notice, Run
+from orchestrator.model.schedule import Interval, RunPlan, Semantics
+from orchestrator.model.spec import DagSpec, Output
+from orchestrator.model.states import TaskState
+
+
+class Resume(Struct, frozen=True, omit_defaults=True):
+    """How a rescheduled or deferred try goes on. Keyword arguments and events are XCom JSON."""
+
+    pokes: int = 0
+    trigger: str | None = None  # A class path.
+    trigger_kwargs: str = "{}"
+    method: str | None = None
+    method_kwargs: str = "{}"
+    event: str | None = None
+    error: str | None = None  # The trigger failed.
+    timed_out: bool = False
+
+
+class _Job(Struct, frozen=True, tag=True, kw_only=True, omit_defaults=True):
+    token: str  # Unique. A job with a given token starts at most once.
+    file: str = ""  # As in `Dag.file`.
+    libraries: tuple[str, ...] = ()
+    log: str | None = None  # Under the log folder. Without one, output goes to standard error.
+
+
+class LoadJob(_Job, frozen=True, kw_only=True):
+    lint: bool = False  # Also look for the traps that `dags check` reports.
+
+
+class TaskTry(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    task_id: str
+    map_index: int = UNMAPPED
+    try_number: int
+    max_tries: int
+    start_date: datetime  # Of the try's first attempt.
+    pool: str
+    queue: str
+    lengths: tuple[tuple[Output, int], ...] = ()  # Of the XComs that it is mapped over.
+
+
+class AttemptJob(_Job, frozen=True, kw_only=True):
+    run: Run
+    semantics: Semantics
+    task: TaskTry
+    resume: Resume | None = None
+    # "test" stores nothing, and waits for sensors and triggers in place.
+    # "render" stops once the templates are rendered, and does not cut them short.
+    mode: Literal["run", "test", "render"] = "run"
+    params: dict[str, Any] = {}  # From `tasks test -t`.
+
+
+class CallbackJob(_Job, frozen=True, kw_only=True):
+    """Callbacks and emails of a run, or of a task whose own process could not see to them."""
+
+    run: Run
+    semantics: Semantics
+    kind: Literal["success", "failure", "retry", "skipped", "sla"]
+    reason: str
+    task: TaskTry | None = None  # None: the DAG's.
+    late_tasks: tuple[str, ...] = ()  # For "sla".
+
+
+class TimetableJob(_Job, frozen=True, kw_only=True):
+    """Asks a custom timetable for the runs after `cursor`, those `between`, or a manual one."""
+
+    dag_id: str
+    semantics: Semantics
+    count: int = 1
+    cursor: Interval | None = None
+    between: Interval | None = None
+    manual_at: datetime | None = None
+
+
+class TriggererJob(_Job, frozen=True, kw_only=True):
+    """Waits for the triggers of all deferred tasks, until its host goes away."""
+
+
+Job = LoadJob | AttemptJob | CallbackJob | TimetableJob | TriggererJob
+
+
+class _Result(Struct, frozen=True, tag=True, kw_only=True, omit_defaults=True):
+    pass
+
+
+class Loaded(_Result, frozen=True, kw_only=True):
+    dags: tuple[DagSpec, ...] = ()
+    error: str | None = None  # With file and line.
+    stamps: dict[str, str] = {}  # By `model.files.stamp`, for the user's modules that it imported.
+    libraries: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    duration: float = 0
+
+
+class Pushed(Struct, frozen=True):
+    """An XCom on its way to the database."""
+
+    key: str
+    value: str
+    length: int | None = None
+
+
+class Outcome(_Result, frozen=True, kw_only=True):
+    # success, failed, skipped, up_for_retry, up_for_reschedule or deferred.
+    state: TaskState
+    ended_at: datetime
+    error: str | None = None
+    xcoms: tuple[Pushed, ...] = ()
+    skips: tuple[str, ...] | None = None
+    asset_events: tuple[AssetEvent, ...] = ()
+    due_at: datetime | None = None  # The next poke, or the deferral's time-out.
+    resume: Resume | None = None
+    rendered: str | None = None
+    map_label: str | None = None
+    owes_callback: bool = False  # The process died before it was through with its callbacks.
+
+
+class Planned(_Result, frozen=True, kw_only=True):
+    plans: tuple[RunPlan, ...]
+
+
+class Done(_Result, frozen=True, kw_only=True):
+    pass
+
+
+class Died(_Result, frozen=True, kw_only=True):
+    """The process ended without a result."""
+
+    reason: str
+
+
+class NeverStarted(_Result, frozen=True, kw_only=True):
+    """Proof that the job has not started, and never will."""
+
+
+Result = Loaded | Outcome | Planned | Done | Died | NeverStarted

@@ -1,0 +1,201 @@
+"""What a child says on its channel. A `Request[T]` is answered with a T, or with an error."""
+
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from orchestrator.model.jobs import Pushed, Result, Resume
+from orchestrator.model.records import (
+    UNMAPPED,
+    AssetEvent,
+    Connection,
+    Dag,
+    Pool,
+    Run,
+    TaskInstance,
+    XCom,
+)
+from orchestrator.model.spec import AliasRef, AssetRef, Output
+from orchestrator.model.states import RunState, RunType, TaskState
+
+Reply = TypeVar("Reply")
+
+
+class Message(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
+
+
+class Spare(Message, frozen=True):
+    """A fresh child asks for its job."""
+
+    pid: int
+    pool_pid: int
+
+
+class Rendered(Message, frozen=True):
+    """Lets the template fields be seen while the task runs. Not answered."""
+
+    token: str
+    fields: str
+
+
+class Report(Message, frozen=True):
+    """A child's last word."""
+
+    token: str
+    result: Result
+
+
+class Request(Message, Generic[Reply], frozen=True):
+    """Repeated after a reconnect, so answering one twice must be harmless."""
+
+
+class GetVariable(Request[str | None], frozen=True):
+    key: str
+
+
+class SetVariable(Request[None], frozen=True):
+    key: str
+    value: str
+    description: str | None = None
+
+
+class DeleteVariable(Request[None], frozen=True):
+    key: str
+
+
+class GetConnection(Request[Connection | None], frozen=True):
+    conn_id: str
+
+
+class ListPools(Request[list[Pool]], frozen=True):
+    pass
+
+
+class PushXCom(Request[None], frozen=True):
+    """With a token, refused once that attempt is no longer current. Callbacks have none."""
+
+    token: str | None
+    run_pk: int
+    task_id: str
+    map_index: int
+    xcom: Pushed
+
+
+class PullXComs(Request[list[XCom]], frozen=True):
+    """Ordered by task id and map index. None matches anything."""
+
+    dag_id: str
+    run_id: str
+    task_ids: tuple[str, ...] | None
+    key: str | None
+    map_indexes: tuple[int, ...] | None = None
+    include_prior_dates: bool = False  # Each task's values from the latest run that has any.
+
+
+class PullItem(Request[str], frozen=True):
+    """One item of an XCom that is mapped over, as JSON. That of a dict is a [key, value] pair."""
+
+    run_pk: int
+    source: Output
+    index: int
+    length: int
+
+
+class GetDag(Request[Dag | None], frozen=True):
+    dag_id: str
+
+
+class FindRuns(Request[list[Run]], frozen=True):
+    """Ordered by position. `since` and `until` are inclusive, `before` is not."""
+
+    dag_ids: tuple[str, ...] | None = None
+    run_ids: tuple[str, ...] | None = None
+    pks: tuple[int, ...] | None = None
+    logical_dates: tuple[datetime, ...] | None = None
+    states: tuple[RunState, ...] | None = None
+    run_types: tuple[RunType, ...] | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    before: datetime | None = None
+    newest_first: bool = False
+    limit: int | None = None
+
+
+class FindTaskInstances(Request[list[TaskInstance]], frozen=True):
+    run_pks: tuple[int, ...]
+    task_ids: tuple[str, ...] | None = None
+
+
+class FindAssetEvents(Request[list[AssetEvent]], frozen=True):
+    """Those that started a run, or those of an asset or alias; oldest first."""
+
+    run_pk: int | None = None
+    of: AssetRef | AliasRef | None = None
+
+
+class TriggerRun(Request[Run], frozen=True):
+    """Raises Conflict if the run exists, unless `reset` is set or this very request made it."""
+
+    dag_id: str
+    requested_at: datetime  # Names the run if `run_id` does not, and identifies a repeat.
+    by: str
+    run_id: str | None = None
+    logical_date: datetime | None = None
+    conf: dict[str, Any] = {}
+    note: str | None = None
+    reset: bool = False
+
+
+class SetPaused(Request[None], frozen=True):
+    dag_id: str
+    is_paused: bool
+    by: str
+
+
+class SetTaskState(Request[None], frozen=True):
+    """Marks an instance; with no state, clears it."""
+
+    run_pk: int
+    task_id: str
+    state: TaskState | None
+    by: str
+    map_index: int = UNMAPPED
+
+
+class SetRunState(Request[None], frozen=True):
+    """Marks a run; `queued` clears it."""
+
+    run_pk: int
+    state: RunState
+    by: str
+
+
+class Watch(Struct, frozen=True):
+    """A deferred task's trigger."""
+
+    key: str
+    resume: Resume
+    file: str
+    log: str
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int
+    try_number: int
+
+
+class WatchChanges(Struct, frozen=True):
+    added: tuple[Watch, ...]
+    removed: tuple[str, ...]
+
+
+class NextWatches(Request[WatchChanges], frozen=True):
+    """Answered once there is a change. The first answer holds every trigger."""
+
+
+class Fired(Request[None], frozen=True):
+    key: str
+    event: str | None = None
+    error: str | None = None

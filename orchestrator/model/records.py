@@ -1,0 +1,226 @@
+"""Rows of the database as plain data. Every datetime is aware and in UTC."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from orchestrator.model.schedule import Interval, RunPlan, Semantics
+from orchestrator.model.spec import DEFAULT_POOL, DagSpec
+from orchestrator.model.states import RunState, RunType, TaskState
+
+UNMAPPED = -1
+
+
+class Dag(Struct, frozen=True):
+    dag_id: str
+    file: str  # Relative to the DAG folder, or absolute if it lies outside.
+    spec: DagSpec
+    spec_hash: str
+    semantics: Semantics
+    is_pinned: bool = False  # It has scheduled runs, so `semantics` no longer follows its file.
+    is_paused: bool = False
+    is_active: bool = True  # A file defines it.
+    is_broken: bool = False  # That file does not load just now.
+    cursor: Interval | None = None  # The last interval that the schedule has dealt with.
+    next_run: RunPlan | None = None  # As last worked out by the scheduler; for display only.
+
+
+class Notice(Struct, frozen=True):
+    """A warning about a DAG file."""
+
+    message: str
+    dag_id: str | None = None
+    line: int | None = None
+
+
+class DagFile(Struct, frozen=True):
+    path: str
+    # What the file and the user's modules that it imports looked like when it was loaded.
+    stamps: dict[str, str]
+    loaded_at: datetime
+    duration: float
+    dag_ids: tuple[str, ...] = ()
+    error: str | None = None
+    notices: tuple[Notice, ...] = ()
+    libraries: tuple[str, ...] = ()  # Heavy imports that are worth warming.
+
+
+class RunOptions(Struct, frozen=True, omit_defaults=True):
+    only_tasks: tuple[str, ...] | None = None  # The run lacks every other task.
+    # These last until the run finishes.
+    pool: str | None = None
+    wait_for_downstream: bool = False
+    ignore_depends_on_past: bool = False
+    ignore_dependencies: bool = False
+    tested_by: str | None = None  # The worker id of the `dags test` that schedules it.
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    id: int = 0  # Given by the database.
+    dag_id: str
+    run_id: str
+    run_type: RunType
+    state: RunState = RunState.QUEUED
+    logical_date: datetime | None
+    interval_start: datetime | None
+    interval_end: datetime | None
+    run_after: datetime
+    queued_at: datetime
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    conf: dict[str, Any] = {}
+    note: str | None = None
+    triggered_by: str | None = None
+    clear_number: int = 0
+    # The backfill that last took it on. While that is unfinished, the run ignores a pause.
+    backfill_id: int | None = None
+    # The schedule counted it for an interval, so cancelling its backfill must not drop it.
+    stands_in: bool = False
+    options: RunOptions = RunOptions()
+    log_template: str | None = None  # Where Airflow put its logs, if not in the usual layout.
+
+    @property
+    def position(self) -> datetime:
+        """Its place among its DAG's runs."""
+        return self.logical_date or self.run_after
+
+    @property
+    def interval(self) -> Interval | None:
+        if self.interval_start and self.interval_end:
+            return Interval(self.interval_start, self.interval_end)
+        return None
+
+
+class Force(Struct, frozen=True, omit_defaults=True):
+    """A request to run one instance now, even in a paused DAG, and what else it may ignore."""
+
+    ignore_upstream: bool = False
+    ignore_past: bool = False
+
+
+class TaskInstance(Struct, kw_only=True, eq=False, gc=False):
+    """The one mutable record: the scheduler changes it in place and writes it back."""
+
+    run_pk: int
+    task_id: str
+    map_index: int = UNMAPPED  # A mapped task has this index until it is expanded.
+    state: TaskState | None = None
+    try_number: int = 0  # Of the latest try; 0 if there was none.
+    max_tries: int = 0  # It retries while try_number is at most this.
+    queued_at: datetime | None = None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    due_at: datetime | None = None  # The retry, the next poke, or a deferral's time-out.
+    # Set while a process may be alive, and cleared by the scheduler alone. With a state that is
+    # neither queued nor running, it means that the process is being stopped.
+    attempt: str | None = None
+    worker: str | None = None
+    hostname: str | None = None
+    operator: str = ""
+    pool: str = DEFAULT_POOL
+    pool_slots: int = 1
+    queue: str = "default"
+    priority: int = 1
+    resume: str | None = None  # An encrypted `Resume`, while one try spans several attempts.
+    skips: tuple[str, ...] | None = None  # The tasks that this branch did not choose.
+    force: Force | None = None
+    sla_missed: bool = False
+    error: str | None = None  # Why the latest try failed, in a line.
+    rendered: str | None = None  # The masked template fields, as a JSON object.
+    map_label: str | None = None
+    note: str | None = None
+
+
+class Try(Struct, frozen=True):
+    """A try that a retry or a clear has superseded."""
+
+    run_pk: int
+    task_id: str
+    map_index: int
+    try_number: int
+    state: TaskState | None
+    start_date: datetime | None
+    end_date: datetime | None
+    worker: str | None
+    hostname: str | None
+    error: str | None
+
+
+class XCom(Struct, frozen=True):
+    run_pk: int
+    task_id: str
+    key: str
+    map_index: int
+    created_at: datetime
+    length: int | None  # If it can be mapped over.
+    value: str  # JSON, with Airflow's `__classname__` envelopes for other types.
+
+
+class Variable(Struct, frozen=True):
+    key: str
+    value: str
+    description: str | None = None
+
+
+class Connection(Struct, frozen=True):
+    conn_id: str
+    conn_type: str | None = None
+    description: str | None = None
+    host: str | None = None
+    schema: str | None = None
+    login: str | None = None
+    password: str | None = None
+    port: int | None = None
+    extra: str | None = None
+
+
+class Pool(Struct, frozen=True):
+    name: str
+    slots: int  # -1 is no limit.
+    description: str | None = None
+    include_deferred: bool = False
+
+
+class AssetEvent(Struct, frozen=True, kw_only=True):
+    id: int = 0
+    uri: str
+    name: str
+    aliases: tuple[str, ...] = ()
+    extra: dict[str, Any] = {}
+    created_at: datetime
+    source_dag_id: str | None = None
+    source_run_id: str | None = None
+    source_task_id: str | None = None
+    source_map_index: int = UNMAPPED
+
+
+class Backfill(Struct, frozen=True, kw_only=True):
+    """Unfinished until `ended_at` is set: by a cancel, or by the scheduler after its last run."""
+
+    id: int = 0
+    dag_id: str
+    from_date: datetime
+    to_date: datetime
+    created_at: datetime
+    created_by: str
+    ended_at: datetime | None = None
+    is_cancelled: bool = False
+    run_backwards: bool = False
+    max_active_runs: int | None = None
+    stop_on_failure: bool = False  # The scheduler starts none of its runs after one has failed.
+    reprocess: Literal["none", "failed", "completed"] = "none"
+    conf: dict[str, Any] = {}
+
+
+class Worker(Struct, frozen=True, kw_only=True):
+    """A process that owns attempts, and proves with a heartbeat that it still does."""
+
+    id: str
+    kind: Literal["scheduler", "celery", "command"]
+    hostname: str
+    pid: int
+    started_at: datetime
+    heartbeat_at: datetime
+    patience: float  # Seconds without a heartbeat after which its attempts count as dead.
+    queues: tuple[str, ...] = ()

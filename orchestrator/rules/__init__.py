@@ -1,0 +1,1 @@
+"""Pure decisions: nothing here touches a database, a clock or a log."""

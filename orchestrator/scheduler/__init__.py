@@ -1,0 +1,1 @@
+"""The loop that turns DAGs into runs and runs into attempts."""

@@ -1,0 +1,1 @@
+"""Tables and named statements, for SQLite and PostgreSQL."""

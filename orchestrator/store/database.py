@@ -1,0 +1,133 @@
+"""Connections and transactions. On either database, one writer at a time holds the write lock."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DatabaseError, DataError, DBAPIError, InterfaceError, OperationalError
+
+from orchestrator.config import Config
+from orchestrator.model.errors import Invalid, Unavailable
+from orchestrator.store.cipher import Cipher
+from orchestrator.store.url import our_url
+
+WAKE_CHANNEL = "orc_wake"
+# Advisory locks are keyed by schema too, since two installations may share a database.
+LOCK_SPACE = "hashtext('orchestrator ' || current_schema())"
+_WRITE_LOCK = f"SELECT pg_advisory_xact_lock({LOCK_SPACE}, 1)"
+
+
+class Database:
+    """Opening one connects to nothing. `schema.open_database` also makes it ready for use."""
+
+    def __init__(self, config: Config, *, patience: float = 30) -> None:
+        self.config = config
+        self.url = our_url(config)
+        self.is_sqlite = self.url.drivername == "sqlite"
+        self.engine = make_engine(self.url, config.sql_alchemy_schema, patience)
+
+    def __str__(self) -> str:
+        return str(self.url.database) if self.is_sqlite else str(self.url.set(query={}))
+
+    @cached_property
+    def cipher(self) -> Cipher:
+        return Cipher(self.config)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """No transaction: each statement sees what is committed, and holds up nobody."""
+        with self.translated_errors(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self, on: Connection | None = None) -> Iterator[Connection]:
+        """One transaction, on disk when the block ends. Never nest two, or wait inside one."""
+        with self.translated_errors(), nullcontext(on) if on else self.engine.connect() as c:
+            try:
+                begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"BEGIN; {_WRITE_LOCK}"
+                c.exec_driver_sql(begin)
+                yield c
+                wakes = c.info.get("wakes")
+                if self.is_sqlite:
+                    c.commit()
+                else:
+                    c.exec_driver_sql(f"NOTIFY {WAKE_CHANNEL}; COMMIT" if wakes else "COMMIT")
+            except BaseException:
+                _roll_back(c)
+                raise
+            finally:
+                if not c.invalidated:
+                    c.info.pop("wakes", None)
+        if wakes and self.is_sqlite:
+            self._wake_through_pipe()
+
+    @contextmanager
+    def translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            cause = " ".join(str(error.orig).split())
+            if isinstance(error, DataError):
+                raise Invalid(f"The database cannot hold that value: {cause}.") from error
+            if isinstance(error, OperationalError | InterfaceError) or type(error) is DatabaseError:
+                raise Unavailable(f"The database {self} is not available: {cause}") from error
+            raise
+
+    def beside(self, suffix: str) -> str:
+        """The path of a file that belongs to the SQLite database."""
+        return f"{self.url.database}-{suffix}"
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _wake_through_pipe(self) -> None:
+        with suppress(OSError):  # No scheduler listens, or it has wake-ups enough to read.
+            pipe = os.open(self.beside("wake"), os.O_WRONLY | os.O_NONBLOCK)
+            try:
+                os.write(pipe, b"!")
+            finally:
+                os.close(pipe)
+
+
+def _roll_back(connection: Connection) -> None:
+    if not connection.invalidated:
+        with suppress(DBAPIError):  # The transaction has ended already.
+            connection.exec_driver_sql("ROLLBACK")
+
+
+def make_engine(url: URL, schema: str, patience: float) -> Engine:
+    """The drivers run in autocommit mode, so transactions begin only where we say BEGIN."""
+    common: dict[str, Any] = {"hide_parameters": True, "max_overflow": 32}
+    if url.drivername == "sqlite":
+        arguments = {"timeout": patience, "isolation_level": None}
+        engine = create_engine(url, connect_args=arguments, **common)
+        event.listen(engine, "connect", _prepare_sqlite)
+        return engine
+    options = [*url.normalized_query.get("options", ()), f"-c lock_timeout={patience * 1000:.0f}"]
+    if schema:
+        options.append(f'-c search_path="{schema}"')
+    # A peer that vanished must be noticed in seconds, not after TCP's usual quarter of an hour.
+    keepalive = {"keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 10_000}
+    try:
+        return create_engine(
+            url,
+            isolation_level="AUTOCOMMIT",
+            executemany_mode="values_plus_batch",
+            use_native_hstore=False,
+            connect_args={"connect_timeout": 5, "options": " ".join(options), **keepalive},
+            **common,
+        )
+    except ImportError:
+        raise Invalid(
+            "PostgreSQL needs a driver. Install orchestrator with the extra `postgres`: "
+            "pip install '.[postgres]' in its checkout."
+        ) from None
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    connection.executescript(
+        "PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON; PRAGMA journal_size_limit=8388608"
+    )

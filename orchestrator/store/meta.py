@@ -1,0 +1,27 @@
+"""Single facts about the installation."""
+
+from sqlalchemy import Connection, delete, select
+
+from orchestrator.model.schedule import Dialect
+from orchestrator.store.rows import upsert
+from orchestrator.store.tables import meta
+
+KEY_FINGERPRINT = "key_fingerprint"
+IMPORTED_DIALECT = "imported_dialect"
+
+
+def get(c: Connection, key: str) -> str | None:
+    return c.scalar(select(meta.c.value).where(meta.c.key == key))
+
+
+def put(c: Connection, key: str, value: str) -> None:
+    upsert(c, meta, [{"key": key, "value": value}])
+
+
+def remove(c: Connection, key: str) -> None:
+    c.execute(delete(meta).where(meta.c.key == key))
+
+
+def imported_dialect(c: Connection) -> Dialect | None:
+    dialects: dict[str | None, Dialect] = {"2": 2, "3": 3}
+    return dialects.get(get(c, IMPORTED_DIALECT))

@@ -1,0 +1,113 @@
+"""Creates the schema, upgrades it, and checks that the encryption key fits."""
+
+import os
+import sys
+
+from sqlalchemy import Connection, inspect, text
+
+from orchestrator.config import Config
+from orchestrator.model.errors import Invalid, OrchestratorError, Unavailable
+from orchestrator.model.spec import DEFAULT_POOL
+from orchestrator.store import meta, tables
+from orchestrator.store.cipher import fingerprint
+from orchestrator.store.database import Database
+
+# Alembic takes a third of a second to import, so it is run only when this number differs.
+REVISION = "0001"
+VERSION_TABLE = "orc_alembic_version"
+
+
+def open_database(config: Config, *, patience: float = 30) -> Database:
+    """The database, ready for use. `patience` is how long a writer waits for the lock."""
+    db = Database(config, patience=patience)
+    if db.is_sqlite:
+        _make_file(str(db.url.database))
+    with db.read() as c:
+        revision = _revision(c)
+    if revision is None:
+        _create(db)
+    elif revision < REVISION:
+        _upgrade(db)
+    elif revision > REVISION:
+        raise Invalid(
+            f"The database {db} was written by a newer release (format {revision}; this one "
+            f"reads {REVISION}). Install that release, or restore a backup."
+        )
+    return db
+
+
+def check_key(db: Database) -> None:
+    """Refuse a key that the stored secrets were not encrypted with. The first one is noted."""
+    prints = [fingerprint(key) for key in db.cipher.keys]
+    with db.read() as c:
+        noted = meta.get(c, meta.KEY_FINGERPRINT)
+    if noted is None:
+        with db.write() as c:
+            noted = meta.get(c, meta.KEY_FINGERPRINT) or prints[0]
+            meta.put(c, meta.KEY_FINGERPRINT, noted)
+    if noted not in prints:
+        raise Invalid(
+            f"The encryption key from {db.cipher.origin} is not the one that the database {db} "
+            "uses. Put the old key back. To change keys, set [core] fernet_key to NEW,OLD and "
+            "run `orchestrator rotate-fernet-key`."
+        )
+
+
+def _make_file(path: str) -> None:
+    if os.path.exists(path):
+        return  # Opening and closing it here would drop this process's SQLite locks.
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    except OSError as error:
+        raise Unavailable(f"Cannot create the database {path}: {error.strerror}.") from None
+
+
+def _revision(c: Connection) -> str | None:
+    if not inspect(c).has_table(VERSION_TABLE):
+        return None
+    return str(c.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")))
+
+
+def _create(db: Database) -> None:
+    if db.is_sqlite:
+        _turn_on_wal(db)
+    with db.write() as c:
+        if _revision(c):
+            return  # Another process was faster.
+        tables.metadata.create_all(c, checkfirst=False)
+        c.exec_driver_sql(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) PRIMARY KEY)")
+        c.exec_driver_sql(f"INSERT INTO {VERSION_TABLE} VALUES ('{REVISION}')")
+        default_pool = {
+            "name": DEFAULT_POOL,
+            "slots": db.config.default_pool_task_slot_count,
+            "description": "Default pool",
+            "include_deferred": False,
+        }
+        c.execute(tables.pool.insert(), default_pool)
+
+
+def _turn_on_wal(db: Database) -> None:
+    import fcntl
+
+    # This switch ignores SQLite's busy time-out, so processes that start together take turns.
+    folder = os.open(os.path.dirname(str(db.url.database)), os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        with db.read() as c:
+            c.exec_driver_sql("PRAGMA journal_mode=WAL").all()
+    finally:
+        os.close(folder)
+
+
+def _upgrade(db: Database) -> None:
+    import subprocess
+
+    # In a process of its own, because Alembic would keep 12 MB of ours.
+    command = [sys.executable, "-P", "-m", "orchestrator.store.upgrade"]
+    done = subprocess.run(command, env=db.config.sources.environ, capture_output=True, text=True)
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2]
+        raise OrchestratorError(
+            f"The database {db} could not be upgraded and is unchanged: {cause}"
+        )

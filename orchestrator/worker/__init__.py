@@ -1,0 +1,1 @@
+"""The fork parent and its children, the only processes in which user code runs."""

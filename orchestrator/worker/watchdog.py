@@ -1,0 +1,55 @@
+"""Time limits in a child: first an exception, then, from the pool outside, SIGKILL."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+# How long native code may ignore the exception before the process is killed.
+_UNHEEDED = 3.0
+_pool: int | None = None
+
+
+def report_to(pipe: int) -> None:
+    global _pool
+    _pool = pipe
+
+
+def tell_pool(*words: object) -> None:
+    """One short line, which the kernel never mixes with another child's."""
+    if _pool is not None:
+        os.write(_pool, f"{os.getpid()} {' '.join(map(str, words))}\n".encode(errors="replace"))
+
+
+def kill_in(seconds: float | None, reason: str = "") -> None:
+    """Have this process group killed unless that is called off, with None, in time."""
+    deadline = "inf" if seconds is None else time.monotonic() + seconds
+    tell_pool("deadline", deadline, " ".join(reason.split())[:300])
+
+
+@contextmanager
+def time_limit(
+    seconds: float | None, error: Callable[[str], BaseException], reason: str, *, cleanup: float = 3
+) -> Iterator[None]:
+    """Raise `error(reason)` in the block after so many seconds; None is no limit.
+
+    The block then has `cleanup` seconds to end, even if it swallows the exception.
+    """
+    if seconds is None:
+        yield
+        return
+
+    def expire(*_: object) -> None:
+        kill_in(cleanup, reason)
+        raise error(reason)
+
+    previous = signal.signal(signal.SIGALRM, expire)
+    kill_in(seconds + _UNHEEDED, reason)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, max(seconds, 1e-6))
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+        kill_in(None)

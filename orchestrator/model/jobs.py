@@ -119,6 +119,7 @@ class Outcome(_Result, frozen=True, kw_only=True):
     resume: Resume | None = None
     rendered: str | None = None
     map_label: str | None = None
+    not_imported: bool = False  # The file did not load, or lacked the task.
     owes_callback: bool = False  # The process died before it was through with its callbacks.
 
 

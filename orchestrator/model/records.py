@@ -73,7 +73,7 @@ class Run(Struct, frozen=True, kw_only=True):
     note: str | None = None
     triggered_by: str | None = None
     clear_number: int = 0
-    # The backfill that last took it on. While that is unfinished, the run ignores a pause.
+    # The backfill that last took it on; while set, the run ignores a pause. A clear unsets it.
     backfill_id: int | None = None
     # The schedule counted it for an interval, so cancelling its backfill must not drop it.
     stands_in: bool = False
@@ -193,6 +193,10 @@ class AssetEvent(Struct, frozen=True, kw_only=True):
     source_run_id: str | None = None
     source_task_id: str | None = None
     source_map_index: int = UNMAPPED
+
+    @property
+    def keys(self) -> list[tuple[str, str]]:
+        return [("uri", self.uri), ("name", self.name), *(("alias", a) for a in self.aliases)]
 
 
 class Backfill(Struct, frozen=True, kw_only=True):

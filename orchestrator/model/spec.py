@@ -41,9 +41,18 @@ class AssetRef(Struct, frozen=True, tag=True):
     uri: str | None
     name: str | None = None
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """What an event's `keys` must hold to count for it."""
+        return ("uri", self.uri) if self.uri else ("name", self.name or "")
+
 
 class AliasRef(Struct, frozen=True, tag=True):
     name: str
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return "alias", self.name
 
 
 class AssetLogic(Struct, frozen=True, tag=True):

@@ -1,0 +1,120 @@
+"""Which DAGs there are: look-ups, and recording what loading a file has shown."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from hashlib import blake2b
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from orchestrator.config import Config
+from orchestrator.model.changes import DagChanged
+from orchestrator.model.codec import pack
+from orchestrator.model.errors import Invalid, NotFound, did_you_mean
+from orchestrator.model.jobs import Loaded
+from orchestrator.model.records import Dag, DagFile, Notice
+from orchestrator.model.schedule import Dialect
+from orchestrator.model.spec import DagSpec
+from orchestrator.rules import schedules, semantics
+from orchestrator.store import assets, changes, dags, meta
+
+
+def get_dag(c: Connection, dag_id: str) -> Dag:
+    if dag := dags.get(c, dag_id):
+        return dag
+    hint = did_you_mean(dag_id, dags.ids(c))
+    if not hint and (broken := len(dags.broken_files(c))):
+        hint = f" {broken} file(s) fail to load: see `orchestrator dags list-import-errors`."
+    raise NotFound(f"There is no DAG {dag_id!r}.{hint or ' See `orchestrator dags list`.'}")
+
+
+def describe(
+    spec: DagSpec, path: str, config: Config, imported: Dialect | None, known: Dag | None
+) -> Dag:
+    """The record of a freshly loaded DAG. Raises Invalid if its dialect cannot run it."""
+    pinned = known.semantics if known and known.is_pinned else None
+    meaning = semantics.resolve(spec, config, imported, pinned)
+    schedules.validate(spec, meaning)
+    digest = blake2b(pack(spec), digest_size=12).hexdigest()
+    if known:
+        news = {"file": path, "spec": spec, "spec_hash": digest, "semantics": meaning}
+        return replace(known, is_active=True, is_broken=False, **news)
+    paused = spec.is_paused_upon_creation
+    if paused is None:
+        paused = config.dags_are_paused_at_creation
+    return Dag(spec.dag_id, path, spec, digest, meaning, is_paused=paused)
+
+
+class Catalog:
+    """Records files within one write transaction. What has not changed is not written."""
+
+    def __init__(self, c: Connection, config: Config) -> None:
+        self._c = c
+        self._config = config
+        self._imported = meta.imported_dialect(c)
+        # Files that lost a DAG id to another, which has now given it up. Load them again.
+        self.unblocked: list[str] = []
+
+    def record(self, path: str, loaded: Loaded, now: datetime) -> DagFile:
+        before = dags.file(self._c, path)
+        had = {dag.dag_id: dag for dag in dags.outlines_of_file(self._c, path)}
+        errors = [loaded.error] if loaded.error else []
+        notices = list(loaded.notices)
+        for spec in loaded.dags:
+            known = had.get(spec.dag_id) or dags.outline(self._c, spec.dag_id)
+            try:
+                notices += self._record_dag(spec, path, known)
+                had.pop(spec.dag_id, None)
+            except Invalid as error:
+                errors.append(f"{path}, line {spec.line}: {error}")
+        if errors:
+            for dag in had.values():
+                self._flag(dag, is_broken=dag.is_active)
+        else:
+            self._retire(had.values())
+        file = DagFile(
+            path=path,
+            stamps=loaded.stamps,
+            loaded_at=now,
+            duration=loaded.duration,
+            dag_ids=tuple(spec.dag_id for spec in loaded.dags),
+            error="\n".join(errors) or None,
+            notices=tuple(notices),
+            libraries=loaded.libraries,
+        )
+        if not before or file != replace(before, loaded_at=now, duration=loaded.duration):
+            dags.save_file(self._c, file)
+        return file
+
+    def forget(self, paths: list[str]) -> None:
+        """These files are gone. Their DAGs become inactive, and keep their history."""
+        dags.remove_files(self._c, paths)
+        self._retire([dag for path in paths for dag in dags.outlines_of_file(self._c, path)])
+
+    def _record_dag(self, spec: DagSpec, path: str, known: Dag | None) -> list[Notice]:
+        if known and known.file != path and known.is_active:
+            raise Invalid(
+                f"the DAG id {spec.dag_id!r} is taken by {known.file}, line {known.spec.line}. "
+                "Rename one of the two."
+            )
+        dag = describe(spec, path, self._config, self._imported, known)
+        if not known or dag != replace(known, spec=spec):
+            dags.save(self._c, dag)
+            assets.link(self._c, spec, is_new=not known)
+            changes.announce(self._c, DagChanged(spec.dag_id))
+        drift = dag.is_pinned and semantics.drift(spec, self._config, self._imported, dag.semantics)
+        return [Notice(drift, spec.dag_id, spec.line)] if drift else []
+
+    def _retire(self, gone: Iterable[Dag]) -> None:
+        freed = {dag.dag_id for dag in gone if self._flag(dag, is_active=False, is_broken=False)}
+        for file in dags.broken_files(self._c) if freed else ():
+            if freed.intersection(file.dag_ids):
+                dags.save_file(self._c, replace(file, stamps={}))
+                self.unblocked.append(file.path)
+
+    def _flag(self, dag: Dag, **flags: bool) -> bool:
+        if replace(dag, **flags) == dag:
+            return False
+        dags.change(self._c, dag.dag_id, **flags)
+        changes.announce(self._c, DagChanged(dag.dag_id))
+        return True

@@ -1,0 +1,116 @@
+"""A DAG's tasks and edges, and what follows from them alone."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from graphlib import TopologicalSorter
+
+from orchestrator.model.records import UNMAPPED, Run, TaskInstance
+from orchestrator.model.spec import DagSpec, TaskSpec
+from orchestrator.model.states import RunType
+
+
+class Graph:
+    def __init__(self, spec: DagSpec) -> None:
+        self.spec = spec
+        self.tasks = {task.task_id: task for task in spec.tasks}
+        self.upstream = {task.task_id: task.upstream for task in spec.tasks}
+        self.downstream: dict[str, list[str]] = {task_id: [] for task_id in self.tasks}
+        for task in spec.tasks:
+            for parent in task.upstream:
+                self.downstream[parent].append(task.task_id)
+
+    @cached_property
+    def order(self) -> list[str]:
+        """Every task after its upstream tasks."""
+        return list(TopologicalSorter(self.upstream).static_order())
+
+    def ancestors(self, task_ids: Iterable[str]) -> set[str]:
+        return _reach(task_ids, self.upstream)
+
+    def descendants(self, task_ids: Iterable[str]) -> set[str]:
+        return _reach(task_ids, self.downstream)
+
+    @cached_property
+    def priorities(self) -> dict[str, int]:
+        """Each task's own weight plus, by its rule, that of everything below or above it."""
+        totals = {
+            "downstream": lambda: self._totals(reversed(self.order), self.downstream),
+            "upstream": lambda: self._totals(self.order, self.upstream),
+            "absolute": lambda: {task.task_id: task.priority_weight for task in self.spec.tasks},
+        }
+        used = {rule: totals[rule]() for rule in {task.weight_rule for task in self.spec.tasks}}
+        return {task.task_id: used[task.weight_rule][task.task_id] for task in self.spec.tasks}
+
+    def _totals(self, order: Iterable[str], edges: Mapping[str, Iterable[str]]) -> dict[str, int]:
+        # Sets of tasks as the bits of an int, or a chain of n tasks would cost n² steps.
+        reached: dict[str, int] = {}
+        by_weight: dict[int, int] = {}
+        for number, task_id in enumerate(order):
+            bits = 1 << number
+            weight = self.tasks[task_id].priority_weight
+            by_weight[weight] = by_weight.get(weight, 0) | bits
+            for other in edges[task_id]:
+                bits |= reached[other]
+            reached[task_id] = bits
+        return {
+            task_id: sum(weight * (bits & those).bit_count() for weight, those in by_weight.items())
+            for task_id, bits in reached.items()
+        }
+
+    def setups_of(self, task_id: str) -> set[str]:
+        """The setups above a task whose teardown, if they have one, lies below it."""
+        if not self._setups or self.tasks[task_id].is_teardown:
+            return set()
+        return {setup for setup, served in self._setups.items() if task_id in served}
+
+    def teardowns_of(self, setup_id: str) -> list[str]:
+        return [each for each in self.downstream[setup_id] if self.tasks[each].is_teardown]
+
+    @cached_property
+    def _setups(self) -> dict[str, set[str]]:
+        served = {}
+        for task in self.spec.tasks:
+            if task.is_setup:
+                below = self.descendants([task.task_id])
+                teardowns = self.teardowns_of(task.task_id)
+                served[task.task_id] = below & self.ancestors(teardowns) if teardowns else below
+        return served
+
+    def tasks_in(self, run: Run) -> list[TaskSpec]:
+        """The tasks that a run should have instances of."""
+        tasks = list(self.spec.tasks)
+        if run.options.only_tasks is not None:
+            chosen = set(run.options.only_tasks)
+            tasks = [task for task in tasks if task.task_id in chosen]
+        if run.run_type is RunType.BACKFILL or not (date := run.logical_date):
+            return tasks
+        return [
+            task for task in tasks if (task.start_date or date) <= date <= (task.end_date or date)
+        ]
+
+    def new_instance(self, run: Run, task: TaskSpec, map_index: int = UNMAPPED) -> TaskInstance:
+        instance = TaskInstance(
+            run_pk=run.id, task_id=task.task_id, map_index=map_index, max_tries=task.retries
+        )
+        self.describe(instance, run)
+        return instance
+
+    def describe(self, instance: TaskInstance, run: Run) -> None:
+        """Bring the fields that copy the task's definition up to date."""
+        task = self.tasks[instance.task_id]
+        instance.operator = task.operator
+        instance.pool = run.options.pool or task.pool
+        instance.pool_slots = task.pool_slots
+        instance.queue = task.queue
+        instance.priority = max(-(2**62), min(self.priorities[task.task_id], 2**62))
+
+
+def _reach(start: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
+    reached: set[str] = set()
+    frontier = list(start)
+    while frontier:
+        for other in edges[frontier.pop()]:
+            if other not in reached:
+                reached.add(other)
+                frontier.append(other)
+    return reached

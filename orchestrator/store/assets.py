@@ -1,0 +1,86 @@
+"""Assets, their events, and the delivery of events to the DAGs that wait for them."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+from sqlalchemy import Connection, delete, insert, select, tuple_, update
+
+from orchestrator.model.changes import DagChanged
+from orchestrator.model.codec import to_json
+from orchestrator.model.messages import FindAssetEvents
+from orchestrator.model.records import AssetEvent
+from orchestrator.model.spec import AliasRef, AssetCondition, AssetLogic, AssetRef, DagSpec
+from orchestrator.store import changes
+from orchestrator.store.rows import fetch, in_batches, new_row, select_records
+from orchestrator.store.tables import asset, asset_delivery, asset_event, asset_link, dag
+
+EVENTS = select_records(asset_event, AssetEvent).order_by(asset_event.c.id)
+_DELIVERED = EVENTS.join(asset_delivery)
+
+
+def _leaves(condition: AssetCondition | None) -> Iterator[AssetRef | AliasRef]:
+    if isinstance(condition, AssetLogic):
+        for part in condition.parts:
+            yield from _leaves(part)
+    elif condition:
+        yield condition
+
+
+def link(c: Connection, spec: DagSpec, *, is_new: bool = False) -> None:
+    """Note what a DAG consumes and produces."""
+    if not is_new:
+        c.execute(delete(asset_link).where(asset_link.c.dag_id == spec.dag_id))
+    roles = {("consumes", ref) for ref in _leaves(spec.assets)}
+    roles |= {("produces", ref) for task in spec.tasks for ref in task.outlets}
+    for role, (kind, value) in {(role, ref.key) for role, ref in roles}:
+        c.execute(insert(asset_link).values(role=role, kind=kind, value=value, dag_id=spec.dag_id))
+    for ref in {ref for _, ref in roles}:
+        if isinstance(ref, AssetRef) and ref.uri:
+            register(c, ref.uri, ref.name or ref.uri)
+
+
+def register(c: Connection, uri: str, name: str) -> None:
+    if not c.scalar(select(asset.c.id).where(asset.c.uri == uri, asset.c.name == name)):
+        c.execute(insert(asset).values(uri=uri, name=name))
+
+
+def emit(c: Connection, event: AssetEvent) -> AssetEvent:
+    """Record an event and queue it for its consumers. As in Airflow, paused ones miss it."""
+    register(c, event.uri, event.name)
+    [pk] = c.execute(insert(asset_event), new_row(event)).inserted_primary_key or ()
+    consumers = c.scalars(
+        select(dag.c.dag_id)
+        .join(asset_link)
+        .where(asset_link.c.role == "consumes", ~dag.c.is_paused)
+        .where(tuple_(asset_link.c.kind, asset_link.c.value).in_(event.keys))
+        .distinct()
+    ).all()
+    if consumers:
+        c.execute(insert(asset_delivery), [{"event_id": pk, "dag_id": each} for each in consumers])
+        changes.announce(c, *map(DagChanged, consumers))
+    return replace(event, id=pk)
+
+
+def pending(c: Connection, dag_id: str) -> list[AssetEvent]:
+    waiting = asset_delivery.c.run_pk.is_(None), asset_delivery.c.dag_id == dag_id
+    return fetch(c, AssetEvent, _DELIVERED.where(*waiting))
+
+
+def deliver(c: Connection, dag_id: str, events: Iterable[AssetEvent], run_pk: int) -> None:
+    for batch in in_batches(event.id for event in events):
+        these = asset_delivery.c.dag_id == dag_id, asset_delivery.c.event_id.in_(batch)
+        c.execute(update(asset_delivery).where(*these).values(run_pk=run_pk))
+
+
+def find(c: Connection, query: FindAssetEvents) -> list[AssetEvent]:
+    statement = EVENTS
+    if query.run_pk is not None:
+        statement = _DELIVERED.where(asset_delivery.c.run_pk == query.run_pk)
+    if query.of:
+        kind, value = query.of.key
+        if kind == "alias":
+            as_text = asset_event.c.aliases.cast(asset_event.c.uri.type)
+            statement = statement.where(as_text.contains(to_json(value), autoescape=True))
+        else:
+            statement = statement.where(asset_event.c[kind] == value)
+    return fetch(c, AssetEvent, statement)

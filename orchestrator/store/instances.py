@@ -1,0 +1,84 @@
+"""Task instances, and their earlier tries."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+from sqlalchemy import Connection, bindparam, delete, insert
+
+from orchestrator.model.records import UNMAPPED, TaskInstance, Try
+from orchestrator.store.rows import fetch, fetch_one, in_batches, select_records, upsert
+from orchestrator.store.tables import earlier_try, task_instance
+
+SELECT = select_records(task_instance, TaskInstance)
+_ADD = insert(task_instance)
+_OF_RUN = SELECT.where(task_instance.c.run_pk == bindparam("run_pk")).order_by(
+    task_instance.c.task_id, task_instance.c.map_index
+)
+_OF_TASKS = _OF_RUN.where(task_instance.c.task_id.in_(bindparam("task_ids", expanding=True)))
+_BY_ATTEMPT = SELECT.where(task_instance.c.attempt == bindparam("token"))
+_KEY = ("run_pk", "task_id", "map_index")
+_IS_ONE = [task_instance.c[name] == bindparam(name) for name in _KEY]
+_ONE = SELECT.where(*_IS_ONE)
+_DROP = delete(task_instance).where(*_IS_ONE)
+_TRIES = (
+    select_records(earlier_try, Try)
+    .where(*(earlier_try.c[name] == bindparam(name) for name in _KEY))
+    .order_by(earlier_try.c.try_number)
+)
+
+
+def key_of(instance: TaskInstance) -> dict[str, Any]:
+    return {name: getattr(instance, name) for name in _KEY}
+
+
+def add(c: Connection, instances: Iterable[TaskInstance]) -> None:
+    if rows := [asdict(instance) for instance in instances]:
+        c.execute(_ADD, rows)
+
+
+def save(c: Connection, instances: Iterable[TaskInstance]) -> None:
+    """Insert or overwrite whole rows. They must have been read under the same write lock."""
+    upsert(c, task_instance, [asdict(instance) for instance in instances])
+
+
+def remove(c: Connection, instances: Sequence[TaskInstance]) -> None:
+    if instances:
+        c.execute(_DROP, [key_of(instance) for instance in instances])
+
+
+def get(c: Connection, run_pk: int, task_id: str, map_index: int = UNMAPPED) -> TaskInstance | None:
+    values = {"run_pk": run_pk, "task_id": task_id, "map_index": map_index}
+    return fetch_one(c, TaskInstance, _ONE, values)
+
+
+def of_run(c: Connection, run_pk: int, task_ids: Iterable[str] | None = None) -> list[TaskInstance]:
+    """By task id and map index."""
+    if task_ids is None:
+        return fetch(c, TaskInstance, _OF_RUN, {"run_pk": run_pk})
+    return [
+        instance
+        for batch in in_batches(sorted(task_ids))
+        for instance in fetch(c, TaskInstance, _OF_TASKS, {"run_pk": run_pk, "task_ids": batch})
+    ]
+
+
+def by_attempt(c: Connection, token: str) -> TaskInstance | None:
+    return fetch_one(c, TaskInstance, _BY_ATTEMPT, {"token": token})
+
+
+def with_attempts(c: Connection) -> list[TaskInstance]:
+    """All that may have a process."""
+    return fetch(c, TaskInstance, SELECT.where(task_instance.c.attempt.is_not(None)))
+
+
+def as_try(instance: TaskInstance) -> Try:
+    return Try(*(getattr(instance, name) for name in Try.__struct_fields__))
+
+
+def archive(c: Connection, tries: Iterable[Try]) -> None:
+    upsert(c, earlier_try, [asdict(each) for each in tries])
+
+
+def earlier_tries(c: Connection, instance: TaskInstance) -> list[Try]:
+    return fetch(c, Try, _TRIES, key_of(instance))

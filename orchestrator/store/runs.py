@@ -1,0 +1,118 @@
+"""Runs."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from orchestrator.model.messages import FindRuns
+from orchestrator.model.records import Run
+from orchestrator.model.states import RunState
+from orchestrator.store.rows import fetch, fetch_one, new_row, select_records
+from orchestrator.store.tables import run
+
+SELECT = select_records(run, Run)
+_OF_DAG = SELECT.where(run.c.dag_id == bindparam("dag_id"))
+_BY_PK = SELECT.where(run.c.id == bindparam("pk"))
+_BY_RUN_ID = _OF_DAG.where(run.c.run_id == bindparam("run_id"))
+_AT = _OF_DAG.where(run.c.position == bindparam("date"), run.c.logical_date.is_not(None))
+_PREVIOUS = (
+    _OF_DAG.where(run.c.position < bindparam("position"))
+    .order_by(run.c.position.desc(), run.c.id.desc())
+    .limit(1)
+)
+_ADD = insert(run)
+_UPDATE = update(run).where(run.c.id == bindparam("pk"))
+
+
+def _row(record: Run) -> dict[str, Any]:
+    return {**new_row(record), "position": record.position}
+
+
+def add(c: Connection, record: Run) -> Run:
+    """The same run, with its id."""
+    [pk] = c.execute(_ADD, _row(record)).inserted_primary_key or ()
+    return replace(record, id=pk)
+
+
+def add_many(c: Connection, records: Sequence[Run]) -> None:
+    if records:
+        c.execute(_ADD, [_row(record) for record in records])
+
+
+def change(c: Connection, record: Run, **values: Any) -> Run:
+    """Set fields of a run that was read in this transaction, and return it as it is then."""
+    c.execute(_UPDATE, {"pk": record.id, **values})
+    return replace(record, **values)
+
+
+def by_pk(c: Connection, pk: int) -> Run | None:
+    return fetch_one(c, Run, _BY_PK, {"pk": pk})
+
+
+def get(c: Connection, dag_id: str, run_id: str) -> Run | None:
+    return fetch_one(c, Run, _BY_RUN_ID, {"dag_id": dag_id, "run_id": run_id})
+
+
+def at(c: Connection, dag_id: str, logical_date: datetime) -> list[Run]:
+    """Oldest first. A date has two runs if the first could not stand in for the scheduled one."""
+    found = fetch(c, Run, _AT, {"dag_id": dag_id, "date": logical_date})
+    return sorted(found, key=lambda each: each.id)
+
+
+def previous(c: Connection, record: Run) -> Run | None:
+    return fetch_one(c, Run, _PREVIOUS, {"dag_id": record.dag_id, "position": record.position})
+
+
+def find(c: Connection, query: FindRuns) -> list[Run]:
+    statement = SELECT
+    for column, allowed in (
+        (run.c.dag_id, query.dag_ids),
+        (run.c.run_id, query.run_ids),
+        (run.c.id, query.pks),
+        (run.c.position, query.logical_dates),
+        (run.c.logical_date, query.logical_dates),
+        (run.c.state, query.states),
+        (run.c.run_type, query.run_types),
+    ):
+        if allowed is not None:
+            statement = statement.where(column.in_(allowed))
+    if query.since:
+        statement = statement.where(run.c.position >= query.since)
+    if query.until:
+        statement = statement.where(run.c.position <= query.until)
+    if query.before:
+        statement = statement.where(run.c.position < query.before)
+    order = (run.c.position, run.c.id)
+    statement = statement.order_by(*(key.desc() if query.newest_first else key for key in order))
+    return fetch(c, Run, statement.limit(query.limit))
+
+
+_QUEUED = _OF_DAG.where(run.c.state == RunState.QUEUED, run.c.run_after <= bindparam("now")).limit(
+    bindparam("limit")
+)
+_OF_BACKFILL = _QUEUED.where(run.c.backfill_id == bindparam("backfill_id"))
+_NEXT_QUEUED = {
+    (False, False): _QUEUED.where(run.c.backfill_id.is_(None)).order_by(run.c.position, run.c.id),
+    (True, False): _OF_BACKFILL.order_by(run.c.position, run.c.id),
+    (True, True): _OF_BACKFILL.order_by(run.c.position.desc(), run.c.id.desc()),
+}
+
+
+def queued(
+    c: Connection,
+    dag_id: str,
+    now: datetime,
+    limit: int,
+    backfill_id: int | None = None,
+    newest_first: bool = False,
+) -> list[Run]:
+    """The next runs that may start by `now`: those of a backfill, or those of none."""
+    values = {"dag_id": dag_id, "now": now, "limit": limit, "backfill_id": backfill_id}
+    return fetch(c, Run, _NEXT_QUEUED[backfill_id is not None, newest_first], values)
+
+
+def dags_with_queued(c: Connection) -> set[str]:
+    return set(c.scalars(select(run.c.dag_id).where(run.c.state == RunState.QUEUED).distinct()))

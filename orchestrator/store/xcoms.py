@@ -1,0 +1,99 @@
+"""XComs."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from msgspec.structs import asdict
+from sqlalchemy import Connection, bindparam, delete, func, select
+
+from orchestrator.model.messages import PullXComs
+from orchestrator.model.records import UNMAPPED, TaskInstance, XCom
+from orchestrator.model.spec import Output
+from orchestrator.store.instances import key_of
+from orchestrator.store.rows import fetch, select_records, upsert
+from orchestrator.store.tables import run, xcom
+
+SELECT = select_records(xcom, XCom)
+_DROP = delete(xcom).where(
+    *(xcom.c[name] == bindparam(name) for name in ("run_pk", "task_id", "map_index"))
+)
+_IS_OUTPUT = [xcom.c[name] == bindparam(name) for name in ("run_pk", "task_id", "key")]
+_IS_MAPPED = xcom.c.map_index > UNMAPPED
+_HEAD = select(xcom.c.created_at, xcom.c.length).where(*_IS_OUTPUT, xcom.c.map_index == UNMAPPED)
+_VALUE = select(xcom.c.value).where(*_IS_OUTPUT, xcom.c.map_index == bindparam("index"))
+_COUNT = select(func.count()).where(*_IS_OUTPUT, _IS_MAPPED)
+_LAST_INDEX = select(func.max(xcom.c.map_index)).where(*_IS_OUTPUT)
+_NTH_INDEX = (
+    select(xcom.c.map_index)
+    .where(*_IS_OUTPUT, _IS_MAPPED)
+    .order_by(xcom.c.map_index)
+    .offset(bindparam("index"))
+    .limit(1)
+)
+
+
+def _of(run_pk: int, source: Output, index: int = UNMAPPED) -> dict[str, object]:
+    return {"run_pk": run_pk, "task_id": source.task_id, "key": source.key, "index": index}
+
+
+def save(c: Connection, records: Iterable[XCom]) -> None:
+    upsert(c, xcom, [asdict(record) for record in records])
+
+
+def remove_of(c: Connection, instances: Sequence[TaskInstance]) -> None:
+    if instances:
+        c.execute(_DROP, [key_of(instance) for instance in instances])
+
+
+def head(c: Connection, run_pk: int, source: Output) -> tuple[datetime, int | None] | None:
+    """When an unmapped task pushed it, and its length, without reading the value."""
+    row = c.execute(_HEAD, _of(run_pk, source)).first()
+    return row and (row.created_at, row.length)
+
+
+def value(c: Connection, run_pk: int, source: Output, map_index: int = UNMAPPED) -> str | None:
+    found: str | None = c.scalar(_VALUE, _of(run_pk, source, map_index))
+    return found
+
+
+def count_mapped(c: Connection, run_pk: int, source: Output) -> int:
+    return c.scalar(_COUNT, _of(run_pk, source)) or 0
+
+
+def nth_mapped(c: Connection, run_pk: int, source: Output, index: int, length: int) -> str | None:
+    """Of the `length` values that a mapped task's instances pushed."""
+    if c.scalar(_LAST_INDEX, _of(run_pk, source)) != length - 1:  # Some pushed none.
+        index = c.scalar(_NTH_INDEX, _of(run_pk, source, index))
+    return value(c, run_pk, source, index)
+
+
+_RUN = select(run.c.id).where(
+    run.c.dag_id == bindparam("dag_id"), run.c.run_id == bindparam("run_id")
+)
+_FILTERS = {
+    "task_ids": xcom.c.task_id.in_(bindparam("task_ids", expanding=True)),
+    "key": xcom.c.key == bindparam("key"),
+    "map_indexes": xcom.c.map_index.in_(bindparam("map_indexes", expanding=True)),
+}
+
+
+def pull(c: Connection, query: PullXComs) -> list[XCom]:
+    values = asdict(query)
+    wanted = [test for name, test in _FILTERS.items() if values[name] is not None]
+    in_run = SELECT.where(*wanted).order_by(xcom.c.task_id, xcom.c.map_index)
+    if not query.include_prior_dates:
+        return fetch(c, XCom, in_run.where(xcom.c.run_pk == _RUN.scalar_subquery()), values)
+    position = c.scalar(_RUN.with_only_columns(run.c.position), values)
+    latest = (
+        select(run.c.id)
+        .where(run.c.dag_id == query.dag_id, run.c.position <= position)
+        .where(select(xcom.c.run_pk).where(xcom.c.run_pk == run.c.id, *wanted).exists())
+        .order_by(run.c.position.desc(), run.c.id.desc())
+        .limit(1)
+    )
+    found = []
+    for task_id in sorted(query.task_ids) if query.task_ids is not None else [None]:
+        of_task = {**values, "task_ids": [task_id]}
+        if position and (pk := c.scalar(latest, of_task)):
+            found += fetch(c, XCom, in_run.where(xcom.c.run_pk == pk), of_task)
+    return found

@@ -1,0 +1,265 @@
+"""Renders an operator's template fields with Jinja."""
+
+import os
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date
+from inspect import CO_VARKEYWORDS
+from typing import Any
+
+import jinja2
+from jinja2.nativetypes import NativeEnvironment
+from jinja2.sandbox import SandboxedEnvironment
+
+from orchestrator.sdk.exceptions import AirflowException
+
+_SCALARS = frozenset({type(None), bool, int, float, bytes})
+# What to write in place of the names that dialect 3 lacks.
+_REPLACEMENTS = {
+    "execution_date": "logical_date",
+    "next_execution_date": "data_interval_end",
+    "next_ds": "data_interval_end | ds",
+    "next_ds_nodash": "data_interval_end | ds_nodash",
+    "prev_execution_date": "prev_data_interval_start_success",
+    "prev_execution_date_success": "prev_data_interval_start_success",
+    "prev_ds": "prev_data_interval_start_success | ds",
+    "prev_ds_nodash": "prev_data_interval_start_success | ds_nodash",
+    "yesterday_ds": "macros.ds_add(ds, -1)",
+    "yesterday_ds_nodash": "macros.ds_add(ds, -1) | replace('-', '')",
+    "tomorrow_ds": "macros.ds_add(ds, 1)",
+    "tomorrow_ds_nodash": "macros.ds_add(ds, 1) | replace('-', '')",
+    "conf": "var.value or params",
+}
+
+
+class Resolvable:
+    """A template field's value that stands for another, known once the task runs."""
+
+    __slots__ = ()
+
+    def resolve(self, context: Any) -> Any:
+        raise NotImplementedError
+
+
+class LiteralValue(Resolvable):
+    """A value that is not rendered."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def resolve(self, context: Any) -> Any:
+        return self.value
+
+
+literal = LiteralValue
+
+
+def why_missing(name: str) -> str:
+    """A sentence to append to the error for a name that is not in the context, or nothing."""
+    if name in _REPLACEMENTS:
+        return (
+            f" Airflow 3 has dropped it, and this DAG is in dialect 3: use {_REPLACEMENTS[name]}."
+        )
+    if name in ("ds", "ts") or name.startswith(
+        ("ds_nodash", "ts_nodash", "logical_date", "data_interval_")
+    ):
+        return " This run has no logical date: give it one, or use dag_run.run_after."
+    return ""
+
+
+class Undefined(jinja2.StrictUndefined):
+    __slots__ = ()
+
+    @property
+    def _undefined_message(self) -> str:
+        message = super()._undefined_message
+        if self._undefined_obj is jinja2.utils.missing and (
+            why := why_missing(str(self._undefined_name))
+        ):
+            return f"{message}.{why}"
+        return message
+
+
+class Sandboxed(SandboxedEnvironment):
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        # Unlike Jinja, Airflow lets templates read names with one leading underscore.
+        return not jinja2.sandbox.is_internal_attribute(obj, attr)
+
+
+class Native(Sandboxed, NativeEnvironment):
+    code_generator_class = NativeEnvironment.code_generator_class
+    concat = staticmethod(NativeEnvironment.concat)  # type: ignore[assignment]
+
+
+Native.template_class = NativeEnvironment.template_class
+
+
+def _date_filter(spell: Callable[[Any], str]) -> Callable[[date | None], str | None]:
+    return lambda value: None if value is None else spell(value)
+
+
+FILTERS = {
+    "ds": _date_filter(lambda value: value.strftime("%Y-%m-%d")),
+    "ds_nodash": _date_filter(lambda value: value.strftime("%Y%m%d")),
+    "ts": _date_filter(lambda value: value.isoformat()),
+    "ts_nodash": _date_filter(lambda value: value.strftime("%Y%m%dT%H%M%S")),
+    "ts_nodash_with_tz": _date_filter(
+        lambda value: value.isoformat().replace("-", "").replace(":", "")
+    ),
+}
+
+
+def environment(dag: Any = None, native: bool | None = None) -> jinja2.Environment:
+    """A new environment with the DAG's search path, macros, filters and options."""
+    options: dict[str, Any] = {"undefined": Undefined, "extensions": ["jinja2.ext.do"]}
+    if dag is not None:
+        more = dag.template_searchpath or ()
+        folders = [dag.folder, *([more] if isinstance(more, str | os.PathLike) else more)]
+        # utf-8-sig, or an editor's byte order mark would become part of the script.
+        options["loader"] = jinja2.FileSystemLoader(folders, encoding="utf-8-sig")
+        if dag.template_undefined not in (None, jinja2.StrictUndefined):
+            options["undefined"] = dag.template_undefined
+        options.update(dag.jinja_environment_kwargs or {})
+        native = dag.render_template_as_native_obj if native is None else native
+    env = (Native if native else Sandboxed)(**{"cache_size": 0, **options})
+    env.filters.update(FILTERS)
+    if dag is not None:
+        env.globals.update(dag.user_defined_macros or {})
+        env.filters.update(dag.user_defined_filters or {})
+    return env
+
+
+def evaluate(template: jinja2.Template, context: Mapping[str, Any]) -> Any:
+    """Like `template.render`, which would copy the context and so compute all of it."""
+    names: Any = ChainMap(context, template.globals)  # type: ignore[arg-type]
+    env = template.environment
+    try:
+        value = env.concat(template.root_render_func(template.new_context(names, shared=True)))
+    except Exception:
+        env.handle_exception()
+    if isinstance(value, jinja2.StrictUndefined):  # A native template hands it over unprinted.
+        str(value)
+    return value
+
+
+class Renderer:
+    """Renders values for `owner`, an operator or notifier. It starts Jinja only if one needs it."""
+
+    def __init__(
+        self,
+        owner: Any,
+        context: Mapping[str, Any],
+        env: jinja2.Environment | None = None,
+        dag: Any = None,
+    ) -> None:
+        self.owner = owner
+        self.context = context
+        self.dag = dag or context.get("dag")
+        self._env = env
+        self._seen: set[int] = set()
+        self._extensions = tuple(getattr(owner, "template_ext", ()))
+        self._native: bool | None = getattr(owner, "render_template_as_native_obj", None)
+        # Otherwise even text without the usual markers may render to something else.
+        self._is_usual = env is None and not (
+            self._native
+            or (self.dag and self.dag.render_template_as_native_obj)
+            or (self.dag and self.dag.jinja_environment_kwargs)
+        )
+
+    @property
+    def env(self) -> jinja2.Environment:
+        if self._env is None:
+            self._env = environment(self.dag, self._native)
+        return self._env
+
+    def fields(self, parent: Any, names: Iterable[str]) -> None:
+        """Replace each of the named attributes with its rendering."""
+        for name in (names,) if isinstance(names, str) else names:
+            try:
+                value = getattr(parent, name)
+            except AttributeError:
+                raise AttributeError(
+                    f"{type(parent).__name__} lists {name!r} in template_fields, "
+                    "but has no such attribute."
+                ) from None
+            if type(value) in _SCALARS:
+                continue
+            try:
+                if callable(value) and parent is self.owner and _builds_field(value):
+                    rendered = value(context=self.context, jinja_env=self.env)
+                else:
+                    rendered = self.value(value)
+            except Exception as error:
+                error.add_note(f"This happened while rendering the template field {name!r}.")
+                raise
+            if rendered is not value:
+                setattr(parent, name, rendered)
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._text(value)
+        if type(value) in _SCALARS or id(value) in self._seen:
+            return value
+        if isinstance(value, Resolvable):
+            return value.resolve(self.context)
+        if isinstance(value, dict):
+            return {key: self.value(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if isinstance(value, tuple):
+            items = [self.value(item) for item in value]
+            return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+        if isinstance(value, set):
+            return {self.value(item) for item in value}
+        if not isinstance(value, type) and (names := getattr(value, "template_fields", None)):
+            self._seen.add(id(value))
+            self.fields(value, names)
+        return value
+
+    def _text(self, text: str) -> Any:
+        if text.endswith(self._extensions):
+            return evaluate(self._file(text), self.context)
+        if self._is_usual and not ("{{" in text or "{%" in text or "{#" in text or "\r" in text):
+            return text.removesuffix("\n")  # As Jinja would.
+        return evaluate(self.env.from_string(text), self.context)
+
+    def _file(self, name: str) -> jinja2.Template:
+        try:
+            return self.env.get_template(name)
+        except jinja2.TemplateNotFound as error:
+            error.add_note(
+                f"A value that ends in {' or '.join(self._extensions)} names a template file, "
+                "relative to the DAG file's folder or template_searchpath. "
+                "To use the text itself, add a space at its end."
+            )
+            raise
+        except UnicodeError:
+            raise AirflowException(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def _builds_field(value: Any) -> bool:
+    """Whether it is a `def build(context, jinja_env)`, given in place of a template."""
+    code = getattr(value, "__code__", None)
+    if code is None:
+        return False
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return "context" in names or "jinja_env" in names or bool(code.co_flags & CO_VARKEYWORDS)
+
+
+def render_fields(
+    owner: Any, context: Mapping[str, Any], env: jinja2.Environment | None = None, dag: Any = None
+) -> None:
+    """Render `owner.template_fields` in place. `dag` defaults to the context's."""
+    if owner.template_fields:
+        Renderer(owner, context, env, dag).fields(owner, owner.template_fields)
+
+
+def render(
+    owner: Any,
+    value: Any,
+    context: Mapping[str, Any],
+    env: jinja2.Environment | None = None,
+    dag: Any = None,
+) -> Any:
+    """Render a string, or those inside a collection or an object that has `template_fields`."""
+    return Renderer(owner, context, env, dag).value(value)

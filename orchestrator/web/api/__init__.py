@@ -1,0 +1,33 @@
+"""Airflow's REST API, versions 1 and 2."""
+
+from http import HTTPStatus
+
+from starlette.responses import JSONResponse, Response
+
+from orchestrator.model.errors import Invalid
+from orchestrator.web.routing import Guarded, SignInNeeded
+
+
+def routes() -> list[Guarded]:
+    return []
+
+
+def serves(path: str) -> bool:
+    """Whether programs call this address, so that its errors are JSON."""
+    return path.startswith(("/api/", "/auth/")) or path in ("/health", "/metrics", "/openapi.json")
+
+
+def refusal(path: str, status: int, message: str, error: Exception) -> Response:
+    """An error in the form, and with the status, that this version of Airflow's API gives it."""
+    if not path.startswith("/api/v1/"):
+        status = 422 if status == 400 and isinstance(error, Invalid) else status
+        scheme = "Basic" if path == "/metrics" else "Bearer"
+        return JSONResponse({"detail": message}, status, _challenge(status, scheme))
+    status = 403 if isinstance(error, SignInNeeded) else status
+    title = HTTPStatus(status).phrase
+    problem = {"type": "about:blank", "title": title, "status": status, "detail": message}
+    return JSONResponse(problem, status, _challenge(status, "Basic"), "application/problem+json")
+
+
+def _challenge(status: int, scheme: str) -> dict[str, str]:
+    return {"WWW-Authenticate": f'{scheme} realm="orchestrator"'} if status == 401 else {}

@@ -1,0 +1,130 @@
+"""Tells who is calling, from a password, a bearer token or a session cookie."""
+
+import hmac
+import secrets
+import threading
+import time
+from base64 import b64decode
+from collections import OrderedDict
+from hashlib import sha256
+from typing import Literal
+
+from itsdangerous import BadData, URLSafeTimedSerializer
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from orchestrator.store import users
+from orchestrator.store.database import Database
+from orchestrator.store.users import User
+
+COOKIE = "orchestrator_session"
+SESSION_SECONDS = 30 * 86400
+FAILURE_SECONDS = 60
+FAILURES_PER_USER = 5  # From one address, so that a stranger cannot lock a user out.
+FAILURES_PER_ADDRESS = 30
+
+Purpose = Literal["session", "token"]
+
+
+class Throttle:
+    """Counts wrong passwords. A count is dropped a minute after its latest failure."""
+
+    def __init__(self) -> None:
+        self._failures: OrderedDict[tuple[str, ...], tuple[int, float]] = OrderedDict()
+
+    def check(self, address: str, username: str) -> None:
+        limits = {(address, username): FAILURES_PER_USER, (address,): FAILURES_PER_ADDRESS}
+        for key, limit in limits.items():
+            count, until = self._failures.get(key, (0, 0))
+            if count >= limit and (wait := until - time.monotonic()) > 0:
+                seconds = str(int(wait) + 1)
+                message = f"Too many wrong passwords. Try again in {seconds} seconds."
+                raise HTTPException(429, message, {"Retry-After": seconds})
+
+    def note_failure(self, address: str, username: str) -> None:
+        now = time.monotonic()
+        while self._failures and next(iter(self._failures.values()))[1] <= now:
+            self._failures.popitem(last=False)
+        for key in ((address, username), (address,)):
+            self._failures[key] = (self._failures.get(key, (0, 0))[0] + 1, now + FAILURE_SECONDS)
+            self._failures.move_to_end(key)
+
+
+class Authenticator:
+    """Reads the user's row for every call, so a deletion or a new password counts at once."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._throttle = Throttle()
+        self._hashing = threading.Lock()  # Each scrypt takes 32 MB and a core.
+        self._proof_key = secrets.token_bytes()
+        self._proofs: dict[str, bytes] = {}  # Of the passwords that scrypt has accepted.
+
+    def identify(self, request: Request) -> User | None:
+        """None without credentials or with a stale cookie. Wrong credentials raise a 401."""
+        scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+        # The cookie comes first, since a proxy may have put a login of its own in the header.
+        if session := self._read("session", request.cookies.get(COOKIE, "")):
+            return session[0]
+        if scheme.lower() == "bearer":
+            if token := self._read("token", credentials.strip()):
+                return token[0]
+            raise HTTPException(401, "The token is wrong or has expired. POST /auth/token anew.")
+        if scheme.lower() == "basic":
+            try:
+                username, _, password = _text(b64decode(credentials)).partition(":")
+            except ValueError:
+                raise HTTPException(401, "The Basic credentials are not in base64.") from None
+            return self.check_password(request, username, password)
+        return None
+
+    def check_password(self, request: Request, username: str, password: str) -> User:
+        address = request.client.host if request.client else ""
+        self._throttle.check(address, username)
+        with self._db.read() as c:
+            user = None if "\0" in username else users.find(c, username)
+        stored = user.password_hash if user else users.NO_PASSWORD
+        proof = hmac.digest(self._proof_key, f"{stored}:{password}".encode(), "sha256")
+        if user and self._proofs.get(username) == proof:
+            return user
+        with self._hashing:
+            self._throttle.check(address, username)  # Guesses may have queued up here.
+            known = self._proofs.get(username) == proof
+            if not (known or users.password_matches(stored, password)) or not user:
+                self._throttle.note_failure(address, username)
+                raise HTTPException(401, "The username or password is wrong.")
+            self._proofs[username] = proof
+        return user
+
+    def issue(self, purpose: Purpose, user: User) -> str:
+        return self._signer(purpose).dumps([user.username, secrets.token_hex(8), user.session_salt])
+
+    def sign_out(self, request: Request) -> None:
+        if session := self._read("session", request.cookies.get(COOKIE, "")):
+            with self._db.write() as c:
+                users.sign_out(c, session[1], SESSION_SECONDS)
+
+    def _read(self, purpose: Purpose, signed: str) -> tuple[User, str] | None:
+        """The user and the id of a valid session or token."""
+        lifetime = SESSION_SECONDS if purpose == "session" else self._db.config.jwt_expiration_time
+        try:
+            username, serial, salt = self._signer(purpose).loads(signed, max_age=lifetime)
+        except BadData:
+            return None
+        with self._db.read() as c:
+            user = users.find(c, username)
+            ended = purpose == "session" and users.is_signed_out(c, serial)
+        return (user, serial) if user and user.session_salt == salt and not ended else None
+
+    def _signer(self, purpose: Purpose) -> URLSafeTimedSerializer:
+        # The last key signs, and any verifies, so sessions outlast a change of keys.
+        keys = self._db.cipher.keys[::-1]
+        return URLSafeTimedSerializer(keys, purpose, signer_kwargs={"digest_method": sha256})
+
+
+def _text(credentials: bytes) -> str:
+    """Browsers and curl send UTF-8; Python's requests and urllib3 send Latin-1."""
+    try:
+        return credentials.decode()
+    except UnicodeDecodeError:
+        return credentials.decode("latin-1")

@@ -1,0 +1,173 @@
+"""Works out what a backfill has to do, without doing it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import islice
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from orchestrator.actions.lookup import matching_tasks
+from orchestrator.actions.pools import get_pool
+from orchestrator.actions.selection import relatives
+from orchestrator.actions.trigger import runnable_dag
+from orchestrator.model import limits
+from orchestrator.model.errors import Invalid, TooLarge
+from orchestrator.model.messages import FindRuns
+from orchestrator.model.records import Dag, Run, RunOptions
+from orchestrator.model.schedule import RunPlan
+from orchestrator.model.states import FAILURES, UNFINISHED_RUNS, RunState, RunType, TaskState
+from orchestrator.rules import run_ids
+from orchestrator.rules.graph import Graph
+from orchestrator.store import backfills, repairs, runs
+from orchestrator.store.repairs import ANY_STATE, UNFINISHED
+
+# "create" a run; "resume" one that is unfinished; "complete" a finished one that lacks tasks;
+# "redo" some or all of one; "keep" one as it is.
+Action = Literal["create", "resume", "complete", "redo", "keep"]
+_States = dict[str, set[TaskState | None]]
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    dag_id: str
+    from_date: datetime  # Both inclusive, with the UTC offset that was typed.
+    to_date: datetime
+    exclude_end: bool = False
+    task_regex: str | None = None
+    ignore_dependencies: bool = False
+    # What is redone: nothing, failed tasks, failed runs, finished runs, or running ones too.
+    reprocess: Literal["none", "failed_tasks", "failed", "completed", "all"] = "none"
+    exclude_queued: bool = False
+    mark_success: bool = False
+    disable_retry: bool = False
+    pool: str | None = None
+    wait_for_downstream: bool = False
+    run_backwards: bool = False
+    max_active_runs: int | None = None
+    stop_on_failure: bool = False
+    conf: dict[str, Any] | None = None
+
+    @property
+    def touchable(self) -> frozenset[TaskState | None]:
+        """The states of the instances that it may clear or mark."""
+        queued = {TaskState.SCHEDULED, TaskState.QUEUED}
+        return ANY_STATE - queued if self.exclude_queued else ANY_STATE
+
+    @property
+    def redoable(self) -> frozenset[TaskState | None]:
+        return self.touchable & FAILURES if self.reprocess == "failed_tasks" else self.touchable
+
+
+class Step(Struct, frozen=True):
+    """One logical date of the range."""
+
+    action: Action
+    plan: RunPlan
+    run_id: str
+    run: Run | None = None  # The one that exists.
+    only_tasks: tuple[str, ...] | None = None  # What the run will consist of, if not everything.
+    stays_failed: bool = False
+
+
+class Preview(Struct, frozen=True):
+    dag: Dag
+    steps: list[Step]  # Oldest first.
+    tasks: tuple[str, ...]  # Those selected, upstream first.
+    brought_along: tuple[str, ...]  # Those of them that do not match the regex.
+
+    def count(self, *actions: Action) -> int:
+        return sum(step.action in actions for step in self.steps)
+
+
+def in_range(request: Request, plans: Iterable[RunPlan]) -> list[RunPlan]:
+    """Draws the plans from the timetable, which may be slow, so outside any transaction."""
+    listed = list(islice(plans, limits.BACKFILL_RUNS + 1))
+    if len(listed) > limits.BACKFILL_RUNS:
+        raise TooLarge(
+            f"The range holds more than {limits.BACKFILL_RUNS:,} runs. Backfill it in parts."
+        )
+    return [p for p in listed if not (request.exclude_end and p.logical_date == request.to_date)]
+
+
+def survey(c: Connection, request: Request, plans: list[RunPlan]) -> Preview:
+    dag = runnable_dag(c, request.dag_id)
+    graph = Graph(dag.spec)
+    matched = selected = set(graph.tasks)
+    if request.task_regex:
+        matched = matching_tasks(dag.spec, request.task_regex)
+        selected = relatives(graph, matched, not request.ignore_dependencies, downstream=False)
+    _check(c, request, graph, selected)
+    span = FindRuns((dag.dag_id,), since=request.from_date, until=request.to_date)
+    existing = {run.logical_date: run for run in runs.find(c, span)}
+    states = repairs.task_states(c, (run.id for run in existing.values()))
+    dialect = dag.semantics.dialect
+    names = [run_ids.generate(RunType.BACKFILL, plan, dialect, request.from_date) for plan in plans]
+    taken = backfills.taken_run_ids(c, dag.dag_id, names)
+    only_tasks = _part_of(graph, selected)
+    steps = []
+    for plan, name in zip(plans, names, strict=True):
+        if run := existing.get(plan.logical_date):
+            steps.append(_step_for(request, graph, selected, plan, run, states[run.id]))
+        else:
+            if name in taken and plan.logical_date:  # By a run that the other dialect named.
+                name += f"__{plan.logical_date.isoformat()}"
+            steps.append(Step("create", plan, name, only_tasks=only_tasks))
+    tasks = tuple(each for each in graph.order if each in selected)
+    return Preview(dag, steps, tasks, tuple(each for each in tasks if each not in matched))
+
+
+def _check(c: Connection, request: Request, graph: Graph, selected: set[str]) -> None:
+    if request.pool:
+        get_pool(c, request.pool)
+    if request.max_active_runs is not None and not 0 < request.max_active_runs < 2**31:
+        raise Invalid(f"max_active_runs cannot be {request.max_active_runs}. Give 1 or more.")
+    if request.run_backwards and needs_the_past(request, graph, selected):
+        raise Invalid(
+            f"DAG {request.dag_id!r} cannot be backfilled backwards, because depends_on_past or "
+            "wait_for_downstream makes each run wait for the one before. Run it forwards."
+        )
+
+
+def needs_the_past(request: Request, graph: Graph, selected: Iterable[str]) -> bool:
+    tasks = (graph.tasks[each] for each in selected)
+    by_task = any(task.depends_on_past or task.wait_for_downstream for task in tasks)
+    return by_task or request.wait_for_downstream or graph.spec.depends_on_past
+
+
+def _part_of(graph: Graph, task_ids: set[str]) -> tuple[str, ...] | None:
+    return None if task_ids >= graph.tasks.keys() else tuple(sorted(task_ids))
+
+
+def _step_for(
+    request: Request, graph: Graph, selected: set[str], plan: RunPlan, run: Run, states: _States
+) -> Step:
+    is_unfinished = run.state in UNFINISHED_RUNS
+    # A run only ever gains tasks. One that is under way has those that it has yet to create, too.
+    has = {task.task_id for task in graph.tasks_in(run)} if is_unfinished else set(states)
+    only_tasks = _part_of(graph, has | selected)
+    if is_unfinished and run.options.only_tasks is None:
+        only_tasks = None
+    widened = replace(run, options=RunOptions(only_tasks))
+    wanted = selected.intersection(task.task_id for task in graph.tasks_in(widened))
+    seen = {state for task_id in wanted for state in states.get(task_id, ())}
+    is_redone = (
+        bool(seen & request.redoable - {None})
+        and {
+            "none": False,
+            "failed_tasks": True,
+            "failed": run.state is RunState.FAILED,
+            "completed": not is_unfinished,
+            "all": True,
+        }[request.reprocess]
+    )
+    action: Action = "keep"
+    if is_redone:
+        action = "redo"
+    elif is_unfinished:
+        action = "resume"
+    elif wanted - states.keys() or seen & UNFINISHED:
+        action = "complete"
+    has_failed = bool(seen & FAILURES) or (run.state is RunState.FAILED and not request.task_regex)
+    return Step(action, plan, run.run_id, run, only_tasks, action == "keep" and has_failed)

@@ -1,0 +1,75 @@
+"""Checks of what users give us, shared by the actions."""
+
+import json
+import re
+from typing import Any
+
+from orchestrator.model import limits
+from orchestrator.model.errors import Invalid, TooLarge
+
+
+def check_name(what: str, name: str) -> None:
+    if not name.strip():
+        raise Invalid(f"The {what} is empty. Give one.")
+    if len(name) > limits.ID_LENGTH:
+        raise TooLarge(f"The {what} is longer than {limits.ID_LENGTH} characters. Shorten it.")
+    if not name.isprintable():
+        raise Invalid(f"The {what} {name!r} holds a character that cannot be printed. Remove it.")
+
+
+def check_size(what: str, text: str | None, most: int = limits.MIB) -> None:
+    try:
+        size = len((text or "").encode())
+    except UnicodeError:
+        raise Invalid(f"{what} is not UTF-8 text. Encode binary data, as base64 say.") from None
+    if size > most:
+        raise TooLarge(
+            f"{what} is larger than {most // limits.MIB} MiB. Keep the data in a file, "
+            "and give its path."
+        )
+
+
+def check_conf(conf: object) -> dict[str, Any]:
+    """A run's conf, as it will come back from the database."""
+    if not isinstance(conf, dict):
+        raise Invalid('The conf must be a JSON object, such as {"key": "value"}.')
+    level: list[Any] = [conf]
+    for _ in range(limits.JSON_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list | tuple)]
+    if level:
+        raise TooLarge(f"The conf is nested more than {limits.JSON_DEPTH} deep. Flatten it.")
+    try:
+        text = json.dumps(conf, allow_nan=False, ensure_ascii=False)
+    except (TypeError, ValueError) as error:
+        raise Invalid(f"The conf is not plain JSON: {error}.") from None
+    check_size("The conf", text, limits.CONF_BYTES)
+    return dict(json.loads(text))
+
+
+def parse_json(what: str, text: str | bytes) -> Any:
+    """A key that is given twice is refused, since one of its values would be lost."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if found.setdefault(key, value) != value:
+                raise Invalid(f"{what} has the key {key!r} twice. Keep one.")
+        return found
+
+    try:
+        return json.loads(text, object_pairs_hook=unique)
+    except UnicodeError:
+        raise Invalid(f"{what} is not UTF-8 text. Save it again as UTF-8.") from None
+    except RecursionError:
+        raise TooLarge(f"{what} is nested too deep. Flatten it.") from None
+    except ValueError as error:
+        raise Invalid(f"{what} is not valid JSON: {error}.") from None
+
+
+def regex(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        hint = " For any text write .* rather than *." if "*" in text else ""
+        raise Invalid(f"{text!r} is not a regular expression: {error}.{hint}") from None

@@ -1,0 +1,103 @@
+"""Reads the log of a try, a piece at a time. Every view of a log comes through here."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from types import SimpleNamespace
+
+from msgspec import Struct
+
+from orchestrator.model.errors import NotFound, Unavailable
+from orchestrator.model.files import task_log
+from orchestrator.model.records import Run
+from orchestrator.store.database import Database
+
+WINDOW = 256 * 1024
+
+
+class Log(Struct, frozen=True):
+    run: Run
+    task_id: str
+    map_index: int
+    try_number: int
+
+
+class Window(Struct, frozen=True):
+    """The bytes from `start` up to `end` of a log that has `size` so far."""
+
+    text: str
+    start: int
+    end: int
+    size: int
+
+
+def read(
+    db: Database,
+    log: Log,
+    *,
+    after: int | None = None,
+    before: int | None = None,
+    most: int = WINDOW,
+) -> Window:
+    """At most `most` bytes from `after` on, or up to `before`, or else the last. Where the window
+    cuts the log, it does so at the end of a line if it holds one. NotFound if there is no log."""
+    if after is not None:
+        start = max(after, 0)
+        data, size = _bytes(db, log, start, most)
+        start = min(start, size)
+        if start + len(data) < size:
+            data = data[: data.rfind(b"\n") + 1] or data
+    else:
+        size = _bytes(db, log, 0, 0)[1]
+        end = size if before is None else max(0, min(before, size))
+        data, size = _bytes(db, log, max(end - most, 0), min(most, end))
+        if end > most:
+            data = data[data.find(b"\n") + 1 :] or data
+        start = end - len(data)
+    return Window(data.decode(errors="replace"), start, start + len(data), size)
+
+
+def stream(db: Database, log: Log, after: int = 0) -> Iterator[bytes]:
+    """All from `after` on, in pieces. NotFound is raised at once, not by the first piece."""
+    size = _bytes(db, log, 0, 0)[1]
+    starts = range(after, size, WINDOW)
+    return (_bytes(db, log, start, min(WINDOW, size - start))[0] for start in starts)
+
+
+def _bytes(db: Database, log: Log, start: int, count: int) -> tuple[bytes, int]:
+    """Those bytes, and the size of the whole."""
+    folder = os.path.realpath(db.config.base_log_folder)
+    for name in _names(log):
+        path = os.path.realpath(os.path.join(folder, name))
+        if os.path.commonpath([folder, path]) != folder or not os.path.isfile(path):
+            continue
+        try:
+            with open(path, "rb") as file:
+                size = file.seek(0, os.SEEK_END)
+                start = file.seek(min(start, size))
+                return file.read(min(count, size - start)), size
+        except OSError as error:
+            raise Unavailable(f"Cannot read the log {path}: {error.strerror}.") from None
+    raise NotFound(f"There is no log of try {log.try_number} of task {log.task_id!r} in {folder}.")
+
+
+def _names(log: Log) -> Iterator[str]:
+    run = log.run
+    yield task_log(run.dag_id, run.run_id, log.task_id, log.map_index, log.try_number)
+    if run.log_template:  # Tries from before the import lie where Airflow put them.
+        from jinja2 import TemplateError
+        from jinja2.sandbox import SandboxedEnvironment
+
+        date = run.position
+        ids = {"dag_id": run.dag_id, "run_id": run.run_id, "task_id": log.task_id}
+        numbers = {"map_index": log.map_index, "try_number": log.try_number}
+        dates = {"execution_date": date, "logical_date": date}
+        with suppress(TemplateError, LookupError, ValueError):  # Then there is no such log.
+            if "{{" in run.log_template:
+                template = SandboxedEnvironment().from_string(run.log_template)
+                ti = SimpleNamespace(**ids, **numbers, **dates)
+                stamps = {"ts": date.isoformat(), "ds": f"{date:%Y-%m-%d}"}
+                yield template.render(ti=ti, task_instance=ti, **vars(ti), **stamps)
+            else:
+                texts = dict.fromkeys(dates, date.isoformat())
+                yield run.log_template.format(**ids, **numbers, **texts)

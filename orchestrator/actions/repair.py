@@ -1,0 +1,264 @@
+"""Clear, mark, run one task, write a note, delete a run.
+
+With `dry_run`, an action reports what it would change and changes nothing. `limit` bounds how
+many instances the report lists; it counts them all.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from msgspec.structs import asdict, replace
+from sqlalchemy import Connection
+
+from orchestrator.actions import selection as selecting
+from orchestrator.actions.catalog import get_dag
+from orchestrator.actions.inputs import check_size
+from orchestrator.actions.lookup import get_instance, get_run, get_task
+from orchestrator.actions.selection import Affected, Part, Selection
+from orchestrator.model.changes import DagChanged, RunsChanged
+from orchestrator.model.errors import Conflict, Invalid
+from orchestrator.model.records import UNMAPPED, Force, Run, TaskInstance
+from orchestrator.model.states import EXECUTING, FAILURES, FINISHED, RunState, TaskState
+from orchestrator.rules.graph import Graph
+from orchestrator.store import audit, changes, instances, repairs, runs
+from orchestrator.store.database import Database
+from orchestrator.store.repairs import ANY_STATE, UNFINISHED, Scope
+
+MARKS = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
+_STARTED = EXECUTING | {TaskState.DEFERRED, TaskState.UP_FOR_RESCHEDULE}
+
+
+def clear(
+    db: Database, by: str, selection: Selection, *, dry_run: bool = False, limit: int | None = None
+) -> Affected:
+    """Have the instances run again. A running one is stopped first, and earlier tries stay."""
+    now = datetime.now(UTC)
+    with db.read() if dry_run else db.write() as c:
+        first = selecting.resolve(c, selection, with_setups=True)
+        parts, warnings = [first], list[str]()
+        if selection.follow_markers:
+            parts, warnings = selecting.through_markers(c, first)
+        affected = selecting.survey(c, [scope for part in parts for scope in part.scopes], limit)
+        if not dry_run:
+            for part in parts:
+                # A whole run is requeued even if it has no instances to clear.
+                is_whole = part is first and selection.is_whole_runs
+                pks = part.run_pks if is_whole else list(selecting.count(c, part.scopes))
+                clear_scopes(c, part.graph, part.scopes, now)
+                requeue(c, part.graph.spec.dag_id, pks, now)
+            _record(c, by, "clear", selection, affected)
+            for dag_id in {part.graph.spec.dag_id for part in parts} - {selection.dag_id}:
+                audit.record(c, by, "clear", dag_id, detail=f"by a marker in {selection.dag_id}")
+    return replace(affected, warnings=tuple(warnings))
+
+
+def clear_scopes(
+    c: Connection, graph: Graph, scopes: Iterable[Scope], now: datetime, *, retries: bool = True
+) -> None:
+    for scope in scopes:
+        by_retries = defaultdict(list)
+        for task_id in scope.task_ids:
+            by_retries[graph.tasks[task_id].retries if retries else 0].append(task_id)
+        for number, task_ids in by_retries.items():
+            repairs.clear(c, replace(scope, task_ids=task_ids), number, now)
+
+
+def requeue(c: Connection, dag_id: str, pks: list[int], now: datetime) -> None:
+    """Queue the finished ones among these runs again, and tell the scheduler of them all."""
+    if pks:
+        repairs.requeue(c, pks, now)
+        changes.announce(c, RunsChanged(dag_id, tuple(pks)), DagChanged(dag_id))
+
+
+def mark(
+    db: Database,
+    by: str,
+    selection: Selection,
+    state: TaskState,
+    *,
+    dry_run: bool = False,
+    limit: int | None = None,
+) -> Affected:
+    """Give the instances a final state. As in Airflow, what failed below them is cleared."""
+    if state not in MARKS:
+        raise Invalid(f"A task cannot be marked {state}. Use one of: {', '.join(MARKS)}.")
+    now = datetime.now(UTC)
+    with db.read() if dry_run else db.write() as c:
+        part = selecting.resolve(c, selection, with_setups=False)
+        scopes = [replace(scope, states={*scope.states} - {state}) for scope in part.scopes]
+        unborn: list[TaskInstance] = []
+        if None in scopes[0].states:
+            found = selecting.runs_by_pk(c, part.run_pks).values()
+            unborn += missing_instances(c, part.graph, found, set(scopes[0].task_ids))
+        below = _failed_below(c, selection, part)
+        freed = selecting.count(c, below)
+        affected = replace(selecting.survey(c, scopes, limit, unborn), freed=freed.total())
+        if not dry_run:
+            instances.add(c, unborn)
+            changes.announce(c, RunsChanged(selection.dag_id, tuple(selecting.count(c, scopes))))
+            for scope in scopes:
+                _set_state(c, by, scope, state, now)
+            clear_scopes(c, part.graph, below, now)
+            requeue(c, selection.dag_id, list(freed), now)
+            _record(c, by, f"mark_{state}", selection, affected)
+    return affected
+
+
+def _failed_below(c: Connection, selection: Selection, marked: Part) -> list[Scope]:
+    ids = {task_id for scope in marked.scopes for task_id in scope.task_ids}
+    wider = replace(selection, upstream=False, downstream=True)
+    return [
+        replace(scope, task_ids={*scope.task_ids} - ids, states=FAILURES)
+        for scope in selecting.resolve(c, wider, with_setups=True).scopes
+    ]
+
+
+def missing_instances(
+    c: Connection, graph: Graph, among: Iterable[Run], task_ids: set[str]
+) -> Iterator[TaskInstance]:
+    """Those of these tasks that the runs should have, and do not have yet."""
+    by_pk = {run.id: run for run in among}
+    for pk, present in repairs.task_states(c, by_pk).items():
+        for task in graph.tasks_in(by_pk[pk]):
+            if task.task_id in task_ids and task.task_id not in present:
+                yield graph.new_instance(by_pk[pk], task)
+
+
+def _set_state(c: Connection, by: str, scope: Scope, state: TaskState, now: datetime) -> None:
+    repairs.mark(c, scope, state, f"Marked failed by {by}" if state in FAILURES else None, now)
+
+
+def mark_run(
+    db: Database,
+    by: str,
+    dag_id: str,
+    run_id: str,
+    state: RunState,
+    *,
+    dry_run: bool = False,
+    limit: int | None = None,
+) -> Affected:
+    """Success marks every task. Failed fails those under way and skips the rest. Queued only
+    requeues. Teardowns are left to run, and the run ends when they have."""
+    if state is RunState.RUNNING:
+        raise Invalid("A run cannot be marked running. Use success, failed or queued.")
+    now = datetime.now(UTC)
+    with db.read() if dry_run else db.write() as c:
+        graph = Graph(get_dag(c, dag_id).spec)
+        run = get_run(c, dag_id, run_id)
+        work = {task.task_id for task in graph.spec.tasks if not task.is_teardown}
+        teardowns = Scope([run.id], graph.tasks.keys() - work, UNFINISHED)
+        tears_down = run.state is RunState.RUNNING and bool(selecting.count(c, [teardowns]))
+        marks: dict[TaskState, Scope] = {}
+        if state is RunState.SUCCESS:
+            marks[TaskState.SUCCESS] = Scope([run.id], work, ANY_STATE - {TaskState.SUCCESS})
+        elif state is RunState.FAILED:
+            # If the scheduler is to end the run, it must not take skipped leaves for a success.
+            waiting = TaskState.UPSTREAM_FAILED if tears_down else TaskState.SKIPPED
+            marks[TaskState.FAILED] = Scope([run.id], work, _STARTED)
+            marks[waiting] = Scope([run.id], work, UNFINISHED - _STARTED)
+        unborn = list(missing_instances(c, graph, [run], work)) if marks else []
+        affected = selecting.survey(c, list(marks.values()), limit, unborn)
+        if tears_down and state is RunState.FAILED and not affected.total:
+            raise Conflict(
+                f"Only teardowns are left in run {run_id!r}. Mark it when they are over."
+            )
+        if dry_run:
+            return affected
+        instances.add(c, unborn)
+        for task_state, scope in marks.items():
+            _set_state(c, by, scope, task_state, now)
+        if state is RunState.QUEUED:
+            repairs.requeue(c, [run.id], now)
+        elif not tears_down:
+            repairs.finish_runs(c, [run.id], state, now)
+        changes.announce(c, RunsChanged(dag_id, (run.id,)), DagChanged(dag_id))
+        audit.record(c, by, f"mark_run_{state}", dag_id, run_id)
+    return affected
+
+
+def run_task(
+    db: Database,
+    by: str,
+    dag_id: str,
+    run_id: str,
+    task_id: str,
+    map_index: int = UNMAPPED,
+    force: Force = Force(),  # noqa: B008 (frozen)
+) -> TaskInstance:
+    """Have one instance run now, again if it has finished, even in a paused DAG. Limits hold."""
+    now = datetime.now(UTC)
+    with db.write() as c:
+        graph = Graph(get_dag(c, dag_id).spec)
+        task = get_task(graph.spec, task_id)
+        run = get_run(c, dag_id, run_id)
+        if (only := run.options.only_tasks) is not None and task_id not in only:
+            run = runs.change(c, run, options=replace(run.options, only_tasks=(*only, task_id)))
+        if task not in graph.tasks_in(run):
+            raise Invalid(
+                f"Run {run_id!r} lies outside the start_date and end_date of {task_id!r}."
+            )
+        instances.add(c, missing_instances(c, graph, [run], {task_id}))
+        instance = get_instance(c, run, task_id, map_index)
+        if instance.attempt or instance.state in EXECUTING:
+            raise Conflict(f"Task {task_id!r} is running already. To restart it, clear it.")
+        if instance.state in FINISHED or instance.state is TaskState.DEFERRED:
+            clear_scopes(c, graph, [Scope([run.id], [task_id], map_indexes=[map_index])], now)
+            instance = get_instance(c, run, task_id, map_index)
+        instance.force = force
+        instance.due_at = instance.due_at and now  # A retry or the next poke need wait no longer.
+        instances.save(c, [instance])
+        requeue(c, dag_id, [run.id], now)
+        ignored = ", ".join(name for name, is_set in asdict(force).items() if is_set)
+        audit.record(c, by, "run_task", dag_id, run_id, task_id, ignored)
+    return instance
+
+
+def set_note(
+    db: Database,
+    by: str,
+    dag_id: str,
+    run_id: str,
+    note: str | None,
+    task_id: str | None = None,
+    map_index: int = UNMAPPED,
+) -> None:
+    """On a run, or on one of its instances. An empty note removes it."""
+    check_size("The note", note)
+    with db.write() as c:
+        run = get_run(c, dag_id, run_id)
+        if task_id is None:
+            runs.change(c, run, note=note or None)
+        else:
+            instance = get_instance(c, run, task_id, map_index)
+            instance.note = note or None
+            instances.save(c, [instance])
+        changes.announce(c, RunsChanged(dag_id, (run.id,)))
+        audit.record(c, by, "note", dag_id, run_id, task_id)
+
+
+def delete_run(db: Database, by: str, dag_id: str, run_id: str) -> None:
+    """Its logs stay. The schedule does not make it again; a backfill does."""
+    with db.write() as c:
+        run = get_run(c, dag_id, run_id)
+        if run_id in repairs.runs_with_processes(c, dag_id):
+            raise Conflict(f"Run {run_id!r} has running tasks. Mark it failed first, or wait.")
+        repairs.remove_runs(c, [run.id])
+        changes.announce(c, RunsChanged(dag_id, (run.id,)), DagChanged(dag_id))
+        audit.record(c, by, "delete_run", dag_id, run_id)
+
+
+def _record(c: Connection, by: str, event: str, selection: Selection, affected: Affected) -> None:
+    asked = asdict(selection)
+    task_id = None
+    if selection.tasks and len(selection.tasks) == 1:
+        [task] = selection.tasks
+        task_id, asked["tasks"] = (task, None) if isinstance(task, str) else (task[0], task)
+    words = [
+        name if value is True else f"{name}={value}"
+        for name, value in asked.items()
+        if value and name not in ("dag_id", "run_id", "follow_markers")
+    ]
+    detail = ", ".join([f"{affected.total} instance(s) in {affected.runs} run(s)", *words])
+    audit.record(c, by, event, selection.dag_id, selection.run_id, task_id, detail)

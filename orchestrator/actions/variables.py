@@ -1,0 +1,60 @@
+"""Variables in the database. The environment and a secrets backend are asked before these."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from orchestrator.actions.inputs import check_name, check_size
+from orchestrator.model import limits
+from orchestrator.model.errors import Conflict, NotFound, did_you_mean
+from orchestrator.model.records import Variable
+from orchestrator.store import audit, variables
+from orchestrator.store.database import Database
+from orchestrator.store.schema import check_key
+
+OnExisting = Literal["overwrite", "skip", "fail"]
+
+
+def find(db: Database, key: str) -> Variable | None:
+    with db.read() as c:
+        return variables.get(c, db.cipher, key)
+
+
+def get(db: Database, key: str) -> Variable:
+    if variable := find(db, key):
+        return variable
+    with db.read() as c:
+        raise NotFound(f"Variable {key} does not exist.{did_you_mean(key, variables.keys(c))}")
+
+
+def everything(db: Database) -> list[Variable]:
+    with db.read() as c:
+        return variables.everything(c, db.cipher)
+
+
+def save(
+    db: Database, by: str, given: Sequence[Variable], on_existing: OnExisting = "overwrite"
+) -> list[str]:
+    """All or none. Returns the keys that were skipped."""
+    for each in given:
+        check_name("Variable's key", each.key)
+        check_size(f"Variable {each.key!r}", each.value, limits.VARIABLE_BYTES)
+        check_size(f"The description of Variable {each.key!r}", each.description)
+    check_key(db)
+    with db.write() as c:
+        keeps = on_existing != "overwrite"
+        existing = {each.key for each in given if keeps and variables.exists(c, each.key)}
+        if existing and on_existing == "fail":
+            raise Conflict(f"These Variables exist already: {', '.join(sorted(existing))}.")
+        new = [each for each in given if each.key not in existing]
+        variables.save(c, db.cipher, new)
+        for each in new:
+            audit.record(c, by, "set_variable", detail=each.key)
+    return sorted(existing)
+
+
+def delete(db: Database, by: str, key: str) -> bool:
+    """Whether there was one."""
+    with db.write() as c:
+        if existed := variables.remove(c, key):
+            audit.record(c, by, "delete_variable", detail=key)
+    return existed

@@ -1,0 +1,109 @@
+"""Backfills, and the runs that they have taken on."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+from sqlalchemy import Connection, bindparam, func, insert, select, update
+
+from orchestrator.model.records import Backfill, Run
+from orchestrator.model.states import FAILURES, FINISHED, RunState, TaskState
+from orchestrator.store import runs
+from orchestrator.store.rows import fetch, fetch_one, in_batches, new_row, select_records
+from orchestrator.store.tables import backfill, run, task_instance
+
+SELECT = select_records(backfill, Backfill)
+_COUNTS = (
+    select(run.c.state, func.count())
+    .where(run.c.backfill_id == bindparam("id"))
+    .group_by(run.c.state)
+)
+
+
+def add(c: Connection, record: Backfill) -> Backfill:
+    pk = c.execute(insert(backfill).returning(backfill.c.id), new_row(record)).scalar_one()
+    return replace(record, id=pk)
+
+
+def get(c: Connection, backfill_id: int) -> Backfill | None:
+    return fetch_one(c, Backfill, SELECT.where(backfill.c.id == backfill_id))
+
+
+def unfinished(c: Connection, dag_id: str | None = None) -> list[Backfill]:
+    statement = SELECT.where(backfill.c.ended_at.is_(None)).order_by(backfill.c.id)
+    return fetch(c, Backfill, statement.where(backfill.c.dag_id == dag_id) if dag_id else statement)
+
+
+def latest(c: Connection, dag_id: str | None = None, limit: int | None = None) -> list[Backfill]:
+    """Newest first."""
+    statement = SELECT.order_by(backfill.c.id.desc()).limit(limit)
+    return fetch(c, Backfill, statement.where(backfill.c.dag_id == dag_id) if dag_id else statement)
+
+
+def end(c: Connection, backfill_id: int, now: datetime) -> None:
+    c.execute(update(backfill).where(backfill.c.id == backfill_id).values(ended_at=now))
+
+
+def note_cancelled(c: Connection, backfill_id: int) -> None:
+    c.execute(update(backfill).where(backfill.c.id == backfill_id).values(is_cancelled=True))
+
+
+def counts(c: Connection, backfill_id: int) -> dict[RunState, int]:
+    """How many of its runs are in each state."""
+    return dict.fromkeys(RunState, 0) | dict(c.execute(_COUNTS, {"id": backfill_id}).tuples().all())
+
+
+def runs_of(
+    c: Connection, backfill_id: int, states: Iterable[RunState], limit: int | None = None
+) -> list[Run]:
+    these = run.c.backfill_id == backfill_id, run.c.state.in_(states)
+    return fetch(c, Run, runs.SELECT.where(*these).order_by(run.c.position).limit(limit))
+
+
+def count_not_due(c: Connection, backfill_id: int, now: datetime) -> int:
+    waiting = run.c.backfill_id == backfill_id, run.c.state == RunState.QUEUED
+    return c.scalar(select(func.count()).where(*waiting, run.c.run_after > now)) or 0
+
+
+def failures(c: Connection, backfill_id: int) -> list[tuple[str, str, int, TaskState, str | None]]:
+    """Run id, task id, map index, state and error of each instance that failed in its runs."""
+    ti = task_instance.c
+    statement = (
+        select(run.c.run_id, ti.task_id, ti.map_index, ti.state, ti.error)
+        .join_from(run, task_instance)
+        .where(run.c.backfill_id == backfill_id, ti.state.in_(FAILURES))
+        .order_by(run.c.position, ti.task_id, ti.map_index)
+    )
+    return list(c.execute(statement).tuples())
+
+
+def is_busy(c: Connection, dag_id: str) -> bool:
+    """Whether any task of the DAG is past waiting for its dependencies, and not finished."""
+    statement = (
+        select(run.c.id)
+        .join(task_instance)
+        .where(run.c.state == RunState.RUNNING, run.c.dag_id == dag_id)
+        .where(task_instance.c.state.not_in(FINISHED))
+    )
+    return c.scalar(statement.limit(1)) is not None
+
+
+def taken_run_ids(c: Connection, dag_id: str, run_ids: Iterable[str]) -> set[str]:
+    of_dag = select(run.c.run_id).where(run.c.dag_id == dag_id)
+    return {
+        run_id
+        for batch in in_batches(run_ids)
+        for run_id in c.scalars(of_dag.where(run.c.run_id.in_(batch)))
+    }
+
+
+def assign(c: Connection, records: Sequence[Run]) -> None:
+    """Store the backfill, options and conf of these runs."""
+    if records:
+        c.execute(
+            update(run).where(run.c.id == bindparam("pk")),
+            [
+                {"pk": r.id, "backfill_id": r.backfill_id, "options": r.options, "conf": r.conf}
+                for r in records
+            ],
+        )

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from orchestrator.config.settings import Config
@@ -17,13 +18,12 @@ _SCRATCH_FOLDERS = {"__pycache__", ".ipynb_checkpoints", ".git", "__MACOSX"}
 
 
 class _Rule(NamedTuple):
-    search: Callable[[str], object]
+    matches: Callable[[str, bool], object]  # Given a path from the root, and whether it's a folder.
     ignores: bool  # False for a glob that starts with `!`.
-    base: str | None  # A glob's own folder. A regular expression sees the path from the root.
 
 
 def find_files(root: str, config: Config, dialect: Dialect | None) -> Iterator[str]:
-    """Absolute paths of the .py and .zip files under `root`, in order. `dialect` is the home's.
+    """Absolute paths of the .py and .zip files under `root`. `dialect` is the home's.
 
     `root` may be one file. Raises Invalid if an ignore file cannot be read, because going on
     would run DAGs that were meant to be off.
@@ -34,15 +34,12 @@ def find_files(root: str, config: Config, dialect: Dialect | None) -> Iterator[s
         return
     syntax = config.dag_ignore_file_syntax or ("glob" if dialect == 3 else "regexp")
     seen: set[tuple[int, int]] = set()
-    # Linked folders come last, so that one that is also there in its own right keeps its name.
-    folders: list[tuple[str, tuple[_Rule, ...]]] = [("", ())]
-    linked: list[tuple[str, tuple[_Rule, ...]]] = []
-    while folders or linked:
-        prefix, rules = folders.pop() if folders else linked.pop(0)
+    folders: list[tuple[int, str, tuple[_Rule, ...]]] = [(0, "", ())]
+    while folders:
+        rank, prefix, rules = heappop(folders)
         entries = _entries(os.path.join(root, prefix), seen)
         if IGNORE_FILE in entries:
             rules += _rules(_read(entries[IGNORE_FILE].path), syntax, prefix)
-        inner = []
         for name in sorted(entries):
             entry, path = entries[name], prefix + name
             try:
@@ -50,17 +47,27 @@ def find_files(root: str, config: Config, dialect: Dialect | None) -> Iterator[s
             except OSError:  # A link that leads to itself.
                 continue
             if is_folder:
-                if name not in _SCRATCH_FOLDERS and not _is_ignored(path, "/", rules):
-                    (linked if entry.is_symlink() else inner).append((f"{path}/", rules))
-            elif is_file and _is_candidate(name) and not _is_ignored(path, "", rules):
+                if not _is_scratch(name) and not _is_ignored(path, True, rules):
+                    heappush(folders, (max(rank, _rank(entry)), f"{path}/", rules))
+            elif is_file and _is_candidate(name) and not _is_ignored(path, False, rules):
                 yield entry.path
-        folders += reversed(inner)
 
 
 def may_hold_dags(content: bytes) -> bool:
     """Safe mode's test, which spares helper modules and scripts from being run."""
     text = content.lower()
     return b"airflow" in text and (b"dag" in text or b"asset" in text)
+
+
+def _rank(folder: os.DirEntry[str]) -> int:
+    """A folder with several paths is listed under the one of lowest rank: its own before a link,
+    and a link before a hidden one, such as git-sync's .worktrees/COMMIT."""
+    return 2 if folder.name.startswith(".") else int(folder.is_symlink())
+
+
+def _is_scratch(folder: str) -> bool:
+    # Kubernetes keeps a mounted volume's files in `..TIMESTAMP`, and links to them by name.
+    return folder in _SCRATCH_FOLDERS or folder.startswith("..")
 
 
 def _is_candidate(name: str) -> bool:
@@ -80,9 +87,9 @@ def _entries(folder: str, seen: set[tuple[int, int]]) -> dict[str, os.DirEntry[s
         return {}  # Deleted meanwhile, or the likes of lost+found.
 
 
-def _is_ignored(path: str, slash: str, rules: tuple[_Rule, ...]) -> bool:
-    for search, ignores, base in reversed(rules):
-        if search(path if base is None else path[len(base) :] + slash):
+def _is_ignored(path: str, is_folder: bool, rules: tuple[_Rule, ...]) -> bool:
+    for matches, ignores in reversed(rules):
+        if matches(path, is_folder):
             return ignores
     return False
 
@@ -108,13 +115,25 @@ def _rules(text: str, syntax: str, base: str) -> tuple[_Rule, ...]:
 def _rule(line: str, syntax: str, base: str) -> _Rule | None:
     if syntax == "regexp":
         try:
-            return _Rule(re.compile(line).search, True, None)
+            search = re.compile(line).search
+            return _Rule(lambda path, _: search(path), ignores=True)
         except re.error:
             pass  # Such as `*_test.py`, which can only be meant as a glob.
+    return _glob(line, base)
+
+
+def _glob(line: str, base: str) -> _Rule | None:
     from pathspec import PathSpec
 
     try:
         (glob,) = PathSpec.from_lines("gitignore", [line]).patterns
     except (ValueError, re.error):
         return None  # Git passes over a malformed glob too.
-    return None if glob.include is None else _Rule(glob.match_file, glob.include, base)
+    is_anchored, folders_only = "/" in line.rstrip("/"), line.endswith("/")
+
+    def matches(path: str, is_folder: bool) -> object:
+        # pathspec also matches all that lies under a match, so `!sub/` would take back too much.
+        part = path.removeprefix(base) if is_anchored else path.rpartition("/")[2]
+        return (is_folder or not folders_only) and glob.match_file(part + "/" * is_folder)
+
+    return None if glob.include is None else _Rule(matches, glob.include)

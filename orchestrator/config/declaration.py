@@ -1,15 +1,18 @@
 """How a setting is declared, and how its text becomes a value."""
 
+import json
 import math
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Generic, Protocol, Self, TypeVar, overload
 
-from orchestrator.config.sources import Found, Name, Sources
+from orchestrator.config.sources import Found, Name, Sources, variable_name
 from orchestrator.model.errors import Invalid
 
 T = TypeVar("T")
+BUNDLES: Name = ("dag_processor", "dag_bundle_config_list")
 
 
 class _Owner(Protocol):
@@ -63,6 +66,42 @@ class Setting(Generic[T]):
         return found or Found(sources.expand(self.default), "the default")
 
 
+class DagFolder(Setting[str]):
+    """Airflow 3 can also name the folder as the path of a local bundle, which comes first."""
+
+    def find(self, sources: Sources) -> Found:
+        own, bundles = super().find(sources), sources.find([BUNDLES])
+        if bundles is None or (
+            bundles.in_file and variable_name(*self.names[0]) in sources.environ
+        ):
+            return own
+        try:
+            path = bundle_path(bundles.text)
+        except ValueError as error:
+            raise Invalid(f"The value of {bundles.origin} is not valid: {error}.") from None
+        return bundles._replace(text=path) if path else own
+
+
+def bundle_path(text: str) -> str | None:
+    """The folder that a list of DAG bundles names, if any. Only one local bundle will do."""
+    try:
+        bundles = json.loads(text.strip() or "[]")
+    except ValueError as error:
+        raise ValueError(f"write a JSON list ({error})") from None
+    match bundles:
+        case []:
+            return None
+        case [{"classpath": str(kind), **rest}] if kind.endswith(".LocalDagBundle"):
+            match rest:
+                case {"kwargs": {"path": str(path)}}:
+                    return path
+            return None
+    raise ValueError(
+        "DAGs are read from one local folder; check them out or link them into "
+        "[core] dags_folder, and remove this setting"
+    )
+
+
 def bare(text: str) -> str:
     """A number or word without the comment or quotes that people put around it."""
     return re.split(r"[#;]", text, maxsplit=1)[0].strip().strip("'\"")
@@ -108,10 +147,11 @@ def optional(parse: Callable[[str], T]) -> Callable[[str], T | None]:
 
 
 def folder(text: str) -> str:
-    if not text.strip():
+    path = re.sub(r"\s+#\s.*", "", text).strip().strip("'\"")
+    if not path:
         raise ValueError("name a folder")
     # Links stay unresolved, because git-sync swaps them.
-    return os.path.abspath(os.path.expanduser(text.strip().strip("'\"")))
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def words(text: str) -> tuple[str, ...]:
@@ -130,8 +170,11 @@ def zone(text: str) -> str:
     name = bare(text)
     if name.lower() in ("utc", "system"):
         return "UTC" if name.lower() == "utc" else "system"
-    from zoneinfo import available_timezones
+    from zoneinfo import ZoneInfo, available_timezones
 
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name).key
+    # Listing them all takes as long as the rest of a command, so only a miss pays for it.
     for known in available_timezones():
         if known.lower() == name.lower():
             return known

@@ -11,12 +11,15 @@ from orchestrator.model.errors import Invalid
 Name = tuple[str, str]  # Section and key.
 _PERCENT = re.compile(r"%%|%\((\w+)\)s")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
+_INDENT = re.compile(r"^[ \t]+(?=\w+[ \t]*=|\[[\w.]+\]\s*$)")
 _DEEPEST_REFERENCE = 10
+_COMMAND_SECONDS = 60
 
 
 class Found(NamedTuple):
     text: str
     origin: str  # Where it stands, for messages.
+    in_file: bool = False
 
 
 def variable_name(section: str, key: str) -> str:
@@ -46,8 +49,8 @@ class Sources:
                     if found := place(section, key + suffix):
                         if not suffix:
                             return found
-                        if found.text:
-                            return _run(found) if suffix == "_cmd" else self._look_up(found)
+                        if found.text.strip():
+                            return self._run(found) if suffix == "_cmd" else self._look_up(found)
         return None
 
     def given(self) -> Iterator[Name]:
@@ -69,7 +72,7 @@ class Sources:
         if key not in keys:
             return None
         origin = f"[{section}] {key} in {self.path}"
-        return Found(self.expand(_interpolate(keys[key], keys, origin)), origin)
+        return Found(self.expand(_interpolate(keys[key], keys, origin)), origin, in_file=True)
 
     def _look_up(self, found: Found) -> Found:
         """A secrets backend is user code, so a throw-away process asks it."""
@@ -77,14 +80,39 @@ class Sources:
         import sys
 
         command = [sys.executable, "-P", "-m", "orchestrator.worker.config_secret", found.text]
-        return _run(Found(shlex.join(command), found.origin), self.environ)
+        return self._run(found._replace(text=shlex.join(command)))
+
+    def _run(self, command: Found) -> Found:
+        import shlex
+        import subprocess
+
+        failure = f"Cannot get the value of {command.origin}"
+        try:
+            done = subprocess.run(
+                shlex.split(command.text),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=_COMMAND_SECONDS,
+                env=self.environ,
+            )
+        except subprocess.TimeoutExpired:
+            raise Invalid(f"{failure}: its command took over {_COMMAND_SECONDS} s.") from None
+        except (OSError, ValueError) as error:
+            raise Invalid(f"{failure}: {error}. Its command runs without a shell.") from None
+        if done.returncode:
+            raise Invalid(
+                f"{failure}: its command exited with {done.returncode}. {done.stderr}".strip()
+            )
+        return command._replace(text=done.stdout.rstrip("\r\n"))
 
 
 def _read(path: str) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(interpolation=None)
     try:
         with open(path, encoding="utf-8-sig") as file:
-            parser.read_file(file)
+            # An indented key would silently become part of the value above it.
+            parser.read_file((_INDENT.sub("", line) for line in file), path)
     except FileNotFoundError:
         return {}
     except UnicodeError:
@@ -99,13 +127,16 @@ def _read(path: str) -> dict[str, dict[str, str]]:
     except configparser.ParsingError as error:
         # The line itself may hold a password, so only its number is shown.
         raise Invalid(
-            f"{path}, line {error.errors[0][0]}: expected `key = value`, a [section] or a # comment."
+            f"{path}, line {error.errors[0][0]}: "
+            "expected `key = value`, a [section] or a # comment."
         ) from None
     except configparser.Error as error:
         raise Invalid(f"{error.message}. Keep one of the two.") from None
     sections: dict[str, dict[str, str]] = {}
     for name in parser.sections():
-        sections.setdefault(name.strip().lower(), {}).update(parser[name])
+        if name.strip().lower() in sections:
+            raise Invalid(f"{path} has the section [{name}] twice. Keep one of the two.")
+        sections[name.strip().lower()] = dict(parser[name])
     return sections
 
 
@@ -121,20 +152,3 @@ def _interpolate(text: str, keys: Mapping[str, str], origin: str, depth: int = 0
         return _interpolate(keys[key], keys, origin, depth + 1) if key in keys else match[0]
 
     return _PERCENT.sub(replace, text)
-
-
-def _run(command: Found, environ: Mapping[str, str] | None = None) -> Found:
-    import shlex
-    import subprocess
-
-    try:
-        words = shlex.split(command.text)
-        done = subprocess.run(words, capture_output=True, text=True, timeout=60, env=environ)
-    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
-        raise Invalid(f"Cannot get the value of {command.origin}: {error}") from None
-    if done.returncode:
-        raise Invalid(
-            f"Cannot get the value of {command.origin}: its command exited with "
-            f"{done.returncode}. {done.stderr.strip()}"
-        )
-    return Found(done.stdout.rstrip("\r\n"), command.origin)

@@ -12,7 +12,7 @@ import math
 from bisect import bisect_left, bisect_right
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from orchestrator.model.errors import Invalid
 from orchestrator.model.schedule import Zone
@@ -128,14 +128,14 @@ class _WallTimes:
         from croniter import croniter
 
         self._croniter = croniter(expression, _EPOCH)
-        fields = self._croniter.expanded
+        fields: list[Any] = self._croniter.expanded
         minutes, hours, seconds = (
             range(size) if field == ["*"] else sorted(map(int, field))
             for field, size in ((fields[0], 60), (fields[1], 24), ((*fields, [0])[5], 60))
         )
         self._times = [h * _HOUR + m * 60 + s for h in hours for m in minutes for s in seconds]
         self.is_hourly = fields[1] == ["*"]
-        self._is_daily = all(field == "*" for field in expression.split()[2:5]) and len(fields) < 7
+        self._is_daily = expression.split()[2:5] == ["*"] * 3 and len(fields) < 7
         self._nearest_day = lru_cache(maxsize=16)(self._find_day)
 
     def nearest(self, wall: int, direction: Direction) -> int:

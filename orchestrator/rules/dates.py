@@ -1,6 +1,7 @@
 """Instants as people type them, and time zones by name."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 
 from orchestrator.model.errors import Invalid
@@ -59,14 +60,17 @@ def parse_as_typed(text: str, zone: Zone = "UTC", now: datetime | None = None) -
 def _read(text: str) -> datetime:
     # In a URL's query, the + of an offset arrives as a space.
     text = re.sub(r"(T[\d:.]{5,}) (\d\d:?\d\d)$", r"\1+\2", text)
-    if re.fullmatch(r"\d{4}-?(\d\d-?\d\d|W\d\d-?\d)([Tt ].*)?", text):
-        try:
+    is_iso = re.fullmatch(r"\d{4}-?(\d\d-?\d\d|W\d\d-?\d|\d{3})([Tt ].*)?", text)
+    if is_iso:
+        with suppress(ValueError):  # The usual spellings need no import.
             return datetime.fromisoformat(text)
-        except ValueError:
-            pass  # It may go on in words, as in `2024-01-05 9am`.
     if len(text) > 100 or not re.search(r"(?<!\d)\d{4}", text):
         raise ValueError("no year in full")
     from dateutil import parser
+
+    if is_iso:
+        with suppress(ValueError):  # It may go on in words, as in `2024-01-05 9am`.
+            return parser.isoparse(text)
 
     def offset(name: str | None, seconds: int | None) -> tzinfo | None:
         if name and seconds is None:

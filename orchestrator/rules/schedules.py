@@ -199,7 +199,7 @@ class Timeline:
         self, ticks: _Ticks, cursor: Interval | None, now: datetime, bounds: _Bounds
     ) -> Interval | None:
         # After a change of schedule the cursor's end may lie between two ticks.
-        start = cursor and ticks.at_or_before(cursor.end)
+        start = ticks.at_or_before(cursor.end) if cursor else None
         if bounds.earliest and (start is None or start < bounds.earliest):
             start = _first_tick(ticks, bounds.earliest)
         if not bounds.catchup:
@@ -262,7 +262,7 @@ class Timeline:
             case Events():
                 limits = [
                     bounds.earliest,
-                    cursor and cursor.end + _INSTANT,
+                    cursor.end + _INSTANT if cursor else None,
                     None if bounds.catchup else now,
                 ]
                 event = self._event_from(max(filter(None, limits), default=None))
@@ -374,7 +374,7 @@ def _step(delta: Delta) -> "timedelta | relativedelta":
 
 
 def _utc(moment: datetime) -> datetime:
-    """A plain datetime, also for pendulum's, whose arithmetic is slow and follows the wall clock."""
+    """A plain datetime, also for pendulum's, whose arithmetic is slow."""
     if type(moment) is not datetime:
         moment = datetime.combine(moment.date(), moment.timetz())
     return moment.astimezone(UTC)

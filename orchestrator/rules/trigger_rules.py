@@ -1,7 +1,6 @@
 """Whether a task may run, given the states of the instances directly upstream of it."""
 
 from enum import Enum, auto
-from typing import assert_never
 
 from msgspec import Struct
 
@@ -65,10 +64,8 @@ def _early(rule: TriggerRule, counts: UpstreamCounts, failures: int) -> Verdict 
             return Verdict.RUN if counts.success or counts.failed else None
         case TriggerRule.ALWAYS:
             return Verdict.RUN
-        case TriggerRule.ALL_DONE | TriggerRule.ALL_DONE_SETUP_SUCCESS:
-            return None
         case _:
-            assert_never(rule)
+            return None
 
 
 def _final(rule: TriggerRule, counts: UpstreamCounts) -> Verdict:

@@ -1,0 +1,188 @@
+"""Accounts for every setting that is given: it is honoured, refused, or listed as harmless."""
+
+from collections.abc import Callable, Iterator
+from difflib import get_close_matches
+from typing import Literal, NamedTuple
+
+from orchestrator.config.declaration import BUNDLES, bare, boolean
+from orchestrator.config.settings import Config
+from orchestrator.config.sources import Name
+from orchestrator.model.errors import Invalid
+
+Level = Literal["error", "note"]
+HARMLESS = "Has no effect here."
+# Airflow's own keys, although they look like slips for ours.
+_LOOKALIKES = {
+    ("api", "worker_timeout"),
+    ("api_auth", "jwt_cli_expiration_time"),
+    ("celery", "ssl_cert"),
+    ("celery", "ssl_key"),
+}
+
+
+class Finding(NamedTuple):
+    level: Level
+    name: str  # section.key
+    message: str
+
+
+class Unhonoured(NamedTuple):
+    """A setting of Airflow's that asks for something we don't do, unless it has its default."""
+
+    level: Level
+    names: str
+    asks: Callable[[str], bool]
+    consequence: str
+
+
+def _on(text: str) -> bool:
+    return bool(bare(text)) and boolean(text)
+
+
+def _other_than(*defaults: str) -> Callable[[str], bool]:
+    """Class paths compare by their last part, which stays when Airflow moves them."""
+    return lambda text: bare(text).rpartition(".")[2] not in ("", *defaults)
+
+
+def _custom_log_layout(text: str) -> bool:
+    return bool(text) and not text.startswith("dag_id={{ ti.dag_id }}/run_id={{ ti.run_id }}/")
+
+
+# fmt: off
+UNHONOURED = [
+    Unhonoured("error", "logging.remote_logging core.remote_logging", _on,
+        "Task logs stay in base_log_folder and are not uploaded. Ship them from there."),
+    Unhonoured("error", "core.default_impersonation", _other_than(),
+        "Tasks run as the daemon's user. Start the daemon as the user that they need."),
+    Unhonoured("error", "core.enable_xcom_pickling", _on,
+        "XComs are stored as JSON, so a task that returns an arbitrary object fails."),
+    Unhonoured("error", "core.security", _other_than(),
+        "Kerberos tickets are not renewed. Renew them outside, with k5start or kinit."),
+    Unhonoured("error", "core.task_runner", _other_than("StandardTaskRunner"),
+        "Each task is a plain process, with no cgroup or runner of its own."),
+    Unhonoured("error", "core.might_contain_dag_callable",
+        _other_than("might_contain_dag_via_default_heuristic"),
+        "Files are chosen by .airflowignore and dag_discovery_safe_mode alone."),
+    Unhonoured("error", "core.multi_team", _on,
+        "All DAGs share the same Variables, Connections and pools."),
+    Unhonoured("error", "database.sql_alchemy_connect_args core.sql_alchemy_connect_args",
+        _other_than(), "Put connection options, such as sslmode, in sql_alchemy_conn."),
+    Unhonoured("error", "logging.secret_mask_adapter", _other_than(),
+        "Secrets are not masked in adapted forms. Call mask_secret on those."),
+    Unhonoured("error", "workers.secrets_backend", _other_than(),
+        "Tasks ask the backend in [secrets] backend. Name it there."),
+    Unhonoured("error", "lineage.backend", _other_than(),
+        "No lineage is sent."),
+    Unhonoured("error", "api.ssl_cert_reqs", _other_than("none"),
+        "Client certificates are not checked. Check them in a proxy."),
+    Unhonoured("note", "logging.log_filename_template core.log_filename_template",
+        _custom_log_layout,
+        "New logs go to dag_id=D/run_id=R/task_id=T/attempt=N.log in base_log_folder."),
+    Unhonoured("note", "logging.logging_config_class core.logging_config_class", _other_than(),
+        "Tasks log to their files, and the daemon to its output."),
+    Unhonoured("note", "metrics.statsd_on scheduler.statsd_on metrics.otel_on traces.otel_on", _on,
+        "Nothing is pushed. Prometheus can read /metrics on the web server."),
+    Unhonoured("note", "sentry.sentry_on", _on,
+        "Nothing is sent to Sentry."),
+    Unhonoured("note", "scheduler.enable_health_check", _on,
+        "There is no separate health port. Use /health, or `orchestrator jobs check`."),
+    Unhonoured("note", "core.auth_manager", _other_than("FabAuthManager", "SimpleAuthManager"),
+        "Logins are those made with `orchestrator users create`."),
+    Unhonoured("note", "core.simple_auth_manager_all_admins", _on,
+        "A login is always needed."),
+    Unhonoured("note", "operators.allow_illegal_arguments", _on,
+        "An unknown argument of an operator is an import error that names it."),
+]
+# fmt: on
+
+
+def check(config: Config, *, secrets: bool = True) -> list[Finding]:
+    """Errors first, harmless keys last. With `secrets`, their commands and backends are tried."""
+    findings = [*_bad_values(config, secrets), *_unhonoured(config), *_overridden(config)]
+    explained = {finding.name for finding in findings}
+    findings += (finding for finding in _unused(config) if finding.name not in explained)
+    return sorted(findings, key=lambda each: (each.level != "error", each.message == HARMLESS))
+
+
+def refuse_errors(config: Config) -> None:
+    """Raise Invalid with all that would keep the daemon from doing as it is configured."""
+    errors = [each.message for each in check(config, secrets=False) if each.level == "error"]
+    if errors:
+        raise Invalid("\n".join(errors))
+
+
+def _bad_values(config: Config, secrets: bool) -> Iterator[Finding]:
+    for setting in config.settings():
+        if secrets or not setting.secret:
+            try:
+                getattr(config, setting.attribute)
+            except Invalid as error:
+                yield Finding("error", ".".join(setting.names[0]), str(error))
+
+
+def _unhonoured(config: Config) -> Iterator[Finding]:
+    for level, spelt, asks, consequence in UNHONOURED:
+        for name in spelt.split():
+            section, key = name.split(".")
+            try:
+                found = config.sources.find([(section, key)])
+                if found is None or not asks(found.text):
+                    continue
+            except ValueError as error:
+                yield Finding("error", name, f"The value of {name} is not valid: {error}.")
+            except Invalid as error:
+                yield Finding("error", name, str(error))
+            else:
+                remedy = " To go on, remove the setting." if level == "error" else ""
+                yield Finding(level, name, f"Cannot honour {found.origin}. {consequence}{remedy}")
+
+
+def _overridden(config: Config) -> Iterator[Finding]:
+    """An older name in the file loses to a newer one there, which is easy to overlook."""
+    sections = config.sources.sections
+    for setting in config.settings():
+        given = {name: sections.get(name[0], {}).get(name[1]) for name in setting.names}
+        present = [name for name, text in given.items() if text is not None]
+        for name in present[1:]:
+            if given[name] != given[present[0]]:
+                yield Finding("note", ".".join(name), f"Overridden by {_spelt(present[0])}.")
+
+
+def _unused(config: Config) -> Iterator[Finding]:
+    known = {name for setting in config.settings() for name in setting.names}
+    used = {BUNDLES, *known} | {
+        (section, key + suffix)
+        for setting in config.settings()
+        if setting.secret
+        for section, key in setting.names
+        for suffix in ("_cmd", "_secret")
+    }
+    for name in dict.fromkeys(config.sources.given()):
+        if name in used:
+            continue
+        section, key = name
+        if (section, key.removesuffix("_cmd").removesuffix("_secret")) in known:
+            hint = " Only a secret can come from a command or a secrets backend."
+        else:
+            hint = f" Did you mean {_spelt(meant)}?" if (meant := _meant(name, known)) else ""
+        if section == "orchestrator":  # No version of Airflow can have put it there.
+            yield Finding("error", ".".join(name), f"{_spelt(name)} is not a setting.{hint}")
+        else:
+            yield Finding("note", ".".join(name), HARMLESS + hint)
+
+
+def _meant(name: Name, known: set[Name]) -> Name | None:
+    """The setting that a slip in the key or in the section has hidden."""
+    sections = get_close_matches(name[0], {section for section, _ in known}, n=1, cutoff=0.75)
+    if not sections or name in _LOOKALIKES:
+        return None
+    # Airflow has many keys that resemble ours, so only a near match counts.
+    keys = [key for section, key in known if section == sections[0]]
+    close = get_close_matches(name[1].replace("-", "_"), keys, n=1, cutoff=0.85)
+    if close:
+        return sections[0], close[0]
+    return min((each for each in known if each[1] == name[1]), default=None)
+
+
+def _spelt(name: Name) -> str:
+    return "[{}] {}".format(*name)

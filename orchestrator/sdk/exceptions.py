@@ -65,13 +65,6 @@ class DownstreamTasksSkipped(AirflowException):
         self.tasks = tasks
 
 
-class VariableNotFound(KeyError):
-    """What Airflow 2 raises as a KeyError."""
-
-    def __str__(self) -> str:
-        return str(self.args[0])
-
-
 # fmt: off
 class AirflowBadRequest(AirflowException): status_code = 400
 class AirflowNotFoundException(AirflowException): status_code = 404

@@ -3,7 +3,6 @@
 from typing import Any
 
 from orchestrator.sdk.connection import Connection
-
 from orchestrator.sdk.log import LoggingMixin
 
 

@@ -23,6 +23,15 @@ def dialect() -> int:
     return runtime.semantics.dialect if runtime.semantics else 2
 
 
+def actor() -> str:
+    """Who the audit log says made a change that this process asks for."""
+    return (
+        "task " + ".".join(filter(None, (runtime.dag_id, runtime.task_id)))
+        if runtime.dag_id
+        else "python"
+    )
+
+
 class State:
     NONE = None
     SCHEDULED = TaskInstanceState.SCHEDULED

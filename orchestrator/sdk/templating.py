@@ -1,8 +1,8 @@
 """Renders an operator's template fields with Jinja."""
 
 import os
-from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import date
 from inspect import CO_VARKEYWORDS
 from typing import Any
@@ -28,7 +28,6 @@ _REPLACEMENTS = {
     "yesterday_ds_nodash": "macros.ds_add(ds, -1) | replace('-', '')",
     "tomorrow_ds": "macros.ds_add(ds, 1)",
     "tomorrow_ds_nodash": "macros.ds_add(ds, 1) | replace('-', '')",
-    "conf": "var.value or params",
 }
 
 
@@ -129,9 +128,32 @@ def environment(dag: Any = None, native: bool | None = None) -> jinja2.Environme
     return env
 
 
+class _Names(Mapping[str, Any]):
+    """What a template can name: the context, the DAG's macros, and the other version's keys."""
+
+    def __init__(self, context: Mapping[str, Any], macros: Mapping[str, Any]) -> None:
+        self._context = context
+        self._macros = macros
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self._macros and name not in self._context:
+            return self._macros[name]
+        return self._context[name]
+
+    def __contains__(self, name: object) -> bool:
+        is_unlisted = name in getattr(self._context, "unlisted", ()) and name not in _REPLACEMENTS
+        return name in self._context or name in self._macros or is_unlisted
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({*self._context, *self._macros})
+
+    def __len__(self) -> int:
+        return len({*self._context, *self._macros})
+
+
 def evaluate(template: jinja2.Template, context: Mapping[str, Any]) -> Any:
     """Like `template.render`, which would copy the context and so compute all of it."""
-    names: Any = ChainMap(context, template.globals)  # type: ignore[arg-type]
+    names: Any = _Names(context, template.globals)
     env = template.environment
     try:
         value = env.concat(template.root_render_func(template.new_context(names, shared=True)))
@@ -156,6 +178,8 @@ class Renderer:
         self.context = context
         self.dag = dag or context.get("dag")
         self._env = env
+        # Items that a mapped task got from an XCom are data, and are never rendered.
+        self._verbatim: Container[int] = getattr(owner, "verbatim", ())
         self._seen: set[int] = set()
         self._extensions = tuple(getattr(owner, "template_ext", ()))
         self._native: bool | None = getattr(owner, "render_template_as_native_obj", None)
@@ -196,10 +220,10 @@ class Renderer:
                 setattr(parent, name, rendered)
 
     def value(self, value: Any) -> Any:
+        if type(value) in _SCALARS or id(value) in self._verbatim or id(value) in self._seen:
+            return value
         if isinstance(value, str):
             return self._text(value)
-        if type(value) in _SCALARS or id(value) in self._seen:
-            return value
         if isinstance(value, Resolvable):
             return value.resolve(self.context)
         if isinstance(value, dict):
@@ -263,3 +287,27 @@ def render(
 ) -> Any:
     """Render a string, or those inside a collection or an object that has `template_fields`."""
     return Renderer(owner, context, env, dag).value(value)
+
+
+def resolve_template_files(task: Any) -> None:
+    """Replace the names of template files with their text, then call `prepare_template`."""
+    extensions = tuple(task.template_ext)
+    env = environment(task.get_dag())
+
+    def read(value: Any) -> Any:
+        if isinstance(value, list):
+            return [read(item) for item in value]
+        if env.loader and isinstance(value, str) and value.endswith(extensions):
+            with suppress(jinja2.TemplateNotFound):  # Rendering will say so.
+                return env.loader.get_source(env, value)[0]
+        return value
+
+    for name in task.template_fields if extensions else ():
+        if isinstance(value := getattr(task, name, None), str | list):
+            setattr(task, name, read(value))
+    task.prepare_template()
+
+
+def warm() -> None:
+    """Have Jinja compile its lexer, so that no forked child has to."""
+    evaluate(environment().from_string("{{ a.b | ds }}"), {"a": {"b": None}})

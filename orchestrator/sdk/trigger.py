@@ -40,6 +40,13 @@ class BaseTaskEndEvent(TriggerEvent):
         super().__init__(self.task_instance_state)
         self.xcoms = xcoms
 
+    def serialize(self) -> dict[str, Any]:
+        return {"xcoms": self.xcoms}
+
+    @classmethod
+    def deserialize(cls, data: dict[str, Any], version: int) -> "BaseTaskEndEvent":
+        return cls(**data)
+
 
 class TaskSuccessEvent(BaseTaskEndEvent):
     task_instance_state = TaskState.SUCCESS

@@ -1,0 +1,221 @@
+"""Sends all that a child prints or logs to its log, in Airflow 2's format and without secrets.
+
+Everything goes through descriptors 1 and 2. They are the log file itself until there is a reason
+to put `pump` in between, so a plain task pays one write a line.
+"""
+
+import ctypes
+import io
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import Any
+
+from orchestrator.sdk import masking, runtime
+from orchestrator.worker import pump
+
+# In the triggerer, the log of the task whose trigger is running.
+destination: ContextVar[str | None] = ContextVar("destination", default=None)
+_pumps: list["_Pump"] = []
+_starting = threading.RLock()
+_has_file = False
+_open_line: object = None  # The stream whose last line lacks its end.
+_second = (0, "", "")
+_flush_c_streams = ctypes.CDLL(None).fflush  # A child ends with `_exit`, which would drop them.
+
+
+def _prefix(level: str, where: str, now: float) -> str:
+    global _second
+    if _second[0] != int(now):
+        moment = time.localtime(now)
+        _second = int(now), time.strftime("%Y-%m-%dT%H:%M:%S", moment), time.strftime("%z", moment)
+    return f"[{_second[1]}.{int(now % 1 * 1000):03}{_second[2]}] {{{where}}} {level} - "
+
+
+def _write_line(line: str) -> None:
+    global _open_line
+    if path := destination.get():
+        with suppress(OSError), open(_open(path), "ab") as file:
+            file.write(masking.mask(f"{line}\n").encode(errors="backslashreplace"))
+        return
+    start, _open_line = "\n" if _open_line else "", None
+    pump.write(1, f"{start}{line}\n".encode(errors="backslashreplace"))
+
+
+def say(text: str, level: str = "INFO") -> None:
+    """A line of the runner's own. It bypasses `logging`, which costs a tenth of a short task."""
+    _write_line(_prefix(level, "taskinstance.py:0", time.time()) + text)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            where = f"{record.filename}:{record.lineno}"
+            _write_line(_prefix(record.levelname, where, record.created) + self.format(record))
+        except Exception:
+            self.handleError(record)
+
+
+class _Lines(io.BufferedIOBase):
+    """Stands under sys.stdout or sys.stderr, and begins each line as a log line."""
+
+    def __init__(self, descriptor: int, name: str, level: str) -> None:
+        self._descriptor = descriptor
+        self.name = f"<{name}>"
+        self._where = f"{name}:0"
+        self._level = level
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def close(self) -> None:
+        """It stays usable when user code drops a wrapper that it has put around it."""
+
+    def write(self, data: Any) -> int:
+        global _open_line
+        if not (text := bytes(data)):
+            return 0
+        prefix = _prefix(self._level, self._where, time.time()).encode()
+        start = b"" if _open_line is self else b"\n" + prefix if _open_line else prefix
+        _open_line = None if text.endswith(b"\n") else self
+        pump.write(self._descriptor, start + text[:-1].replace(b"\n", b"\n" + prefix) + text[-1:])
+        return len(text)
+
+
+def _text_stream(lines: Any) -> io.TextIOWrapper:
+    return io.TextIOWrapper(lines, "utf-8", "backslashreplace", line_buffering=True)
+
+
+class _Pump:
+    """A running `pump`, between the descriptors and where they led."""
+
+    def __init__(self, *descriptors: int) -> None:
+        self._owner = os.getpid()
+        self._descriptors = descriptors
+        self._control, control = socket.socketpair()
+        self._control.settimeout(None)  # Whatever default the user's code has set.
+        control.settimeout(None)
+        outlet, inlet = os.pipe()
+        try:
+            self._pid = os.posix_spawn(
+                sys.executable,
+                [sys.executable, "-IS", pump.__file__],
+                os.environ,
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, source, target)
+                    for target, source in enumerate((outlet, descriptors[0], control.fileno()))
+                ],
+                # It must outlast a signal to the task's group, to write the task's last words.
+                setpgroup=0,
+                setsigmask=(signal.SIGTERM, signal.SIGHUP, signal.SIGTTOU),
+            )
+            control.close()
+            self._control.recv(1)
+            for descriptor in descriptors:
+                os.dup2(inlet, descriptor)
+        finally:
+            os.close(outlet)
+            os.close(inlet)
+
+    def tell(self, secrets: list[str]) -> None:
+        lines = "".join(f"{secret}\n" for secret in secrets)
+        with suppress(OSError):
+            self._control.sendall(lines.encode(errors="backslashreplace"))
+
+    def stop(self) -> None:
+        if self._owner == os.getpid():
+            self.tell([""])
+            with suppress(ChildProcessError):
+                os.waitpid(self._pid, 0)
+
+
+def _pump_output(secrets: list[str]) -> None:
+    with _starting:
+        if not _pumps:
+            is_one = _has_file or os.path.sameopenfile(1, 2)
+            _pumps.extend([_Pump(1, 2)] if is_one else [_Pump(1), _Pump(2)])
+        for each in _pumps:
+            each.tell(secrets)
+
+
+def _shield_from_subprocesses() -> None:
+    """One that had the file itself would empty it with `>/dev/stderr`, and fail on a full disk."""
+    start, system = subprocess.Popen.__init__, os.system
+    apart = (subprocess.PIPE, subprocess.STDOUT, subprocess.DEVNULL)
+
+    @wraps(start)
+    def start_shielded(self: Any, *args: Any, **kwargs: Any) -> None:
+        if _has_file and not (kwargs.get("stdout") in apart and kwargs.get("stderr") in apart):
+            _pump_output([])
+        start(self, *args, **kwargs)
+
+    @wraps(system)
+    def system_shielded(command: Any) -> int:
+        if _has_file:
+            _pump_output([])
+        return system(command)
+
+    subprocess.Popen.__init__ = start_shielded  # type: ignore[method-assign]
+    os.system = system_shielded
+
+
+@cache
+def prepare() -> tuple[io.TextIOWrapper, io.TextIOWrapper]:
+    """The part of `capture` that the fork parent can do once for all its children."""
+    logging.root.addHandler(_Handler())
+    logging.root.setLevel(runtime.config().logging_level)
+    masking.listeners.append(_pump_output)
+    _shield_from_subprocesses()
+    _prefix("", "", time.time())  # The first use loads the time zone.
+    return _text_stream(_Lines(1, "stdout", "INFO")), _text_stream(_Lines(2, "stderr", "WARNING"))
+
+
+def _open(log: str) -> int:
+    path = os.path.join(runtime.config().base_log_folder, log)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    return os.open(path, flags, 0o666)
+
+
+def capture(log: str | None) -> None:
+    """`log` is relative to the log folder; with None the streams stay. Raises OSError."""
+    global _has_file
+    streams = prepare()
+    if log is None:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(line_buffering=True)
+        return
+    file = _open(log)
+    os.dup2(file, 1)
+    os.dup2(file, 2)
+    os.close(file)
+    _has_file = True
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__ = streams  # type: ignore[misc]
+
+
+def flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):  # The user's code may have put anything there.
+            stream.flush()
+
+
+def finish() -> None:
+    """Returns once all output is written. Nothing may be printed afterwards."""
+    flush()
+    if _open_line:
+        pump.write(1, b"\n")
+    _flush_c_streams(None)
+    for each in _pumps:
+        each.stop()

@@ -14,7 +14,6 @@ HARMLESS = "Has no effect here."
 # Airflow's own keys, although they look like slips for ours.
 _LOOKALIKES = {
     ("api", "worker_timeout"),
-    ("api_auth", "jwt_cli_expiration_time"),
     ("celery", "ssl_cert"),
     ("celery", "ssl_key"),
 }
@@ -177,7 +176,9 @@ def _meant(name: Name, known: set[Name]) -> Name | None:
     if not sections or name in _LOOKALIKES:
         return None
     # Airflow has many keys that resemble ours, so only a near match counts.
-    keys = [key for section, key in known if section == sections[0]]
+    keys = [
+        key for section, key in known if section == sections[0] and abs(len(key) - len(name[1])) < 3
+    ]
     close = get_close_matches(name[1].replace("-", "_"), keys, n=1, cutoff=0.85)
     if close:
         return sections[0], close[0]

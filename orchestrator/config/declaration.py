@@ -63,7 +63,13 @@ class Setting(Generic[T]):
 
     def find(self, sources: Sources) -> Found:
         found = sources.find(self.names, secret=self.secret)
-        return found or Found(sources.expand(self.default), "the default")
+        if found is None:
+            return Found(sources.expand(self.default), "the default")
+        # Quotes around a whole value are a habit from the shell, but a password may have its own.
+        quoted = re.fullmatch(r"""(["'])([^"']*)\1""", found.text)
+        if quoted and "password" not in self.names[0][1]:
+            return found._replace(text=quoted[2])
+        return found
 
 
 class DagFolder(Setting[str]):

@@ -46,6 +46,7 @@ in the secrets backend.
 | `%%`, `%(key)s` | In the file: `%`, and another key of the section. Any other `%` is itself. |
 | `True`, `yes`, `on`, `1`; `False`, `no`, `off`, `0` | A boolean, in any case. |
 | `8  # per core` | After a number, boolean, choice or folder, a comment is dropped. |
+| `"value"`, `'value'` | The value without the quotes, except in a password. |
 | `[Core]`, `PARALLELISM` | Case does not matter. A repeated section or key is an error. |
 
 The file is UTF-8, with or without a BOM, with any line endings. If

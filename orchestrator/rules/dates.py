@@ -18,9 +18,9 @@ def time_zone(zone: Zone) -> tzinfo:
     if zone.upper() == "UTC":
         return UTC
     if zone == "system":
-        from pendulum import local_timezone
+        from pendulum.tz.local_timezone import get_local_timezone
 
-        local = local_timezone()
+        local = get_local_timezone()
         return time_zone(getattr(local, "offset", local.name))
     from zoneinfo import ZoneInfo
 

@@ -80,6 +80,8 @@ def test_defaults_lie_in_the_home(tmp_path, monkeypatch):
         ("[core]\ndags_folder = /srv/dags/  # synced", "dags_folder", "/srv/dags"),
         ("[core]\ndags_folder = /srv/c#/dags", "dags_folder", "/srv/c#/dags"),
         ("[core]\ndags_folder = /srv/${TEAM}/$TEAM", "dags_folder", "/srv/data/data"),
+        ('[database]\nsql_alchemy_conn = "sqlite:///a"', "sql_alchemy_conn", "sqlite:///a"),
+        ("[smtp]\nsmtp_password = 'a'", "smtp_password", "'a'"),
         ("[smtp]\nsmtp_password = p%40ss", "smtp_password", "p%40ss"),
         ("[smtp]\nsmtp_password = p%%40ss", "smtp_password", "p%40ss"),
         ("[smtp]\nsmtp_password = a # b;$UNSET", "smtp_password", "a # b;$UNSET"),

@@ -1,0 +1,65 @@
+"""The script with which another Python calls a task's function."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+# Providers' container decorators run it too, so its arguments are as they expect: the files of
+# the input, the result, the string_args and the error message.
+_SCRIPT = """\
+from __future__ import annotations
+import sys, types, {serializer}
+
+sys.path.extend({paths!r})
+{source}
+
+def _run_task(function, serializer):
+    # Pickles may name the function by the module that it came from.
+    if {module!r}:
+        sys.modules[{module!r}] = types.ModuleType({module!r})
+        setattr(sys.modules[{module!r}], {name!r}, function)
+    call = {{"args": (), "kwargs": {{}}}}
+    if {has_input}:
+        with open(sys.argv[1], "rb") as file:
+            call = serializer.load(file)
+    try:
+        for name in call.get("dates", ()):
+            call["kwargs"][name] = __import__("pendulum").instance(call["kwargs"][name])
+    except ImportError:
+        pass
+    if {has_string_args}:
+        with open(sys.argv[3], encoding="utf-8") as file:
+            globals()["virtualenv_string_args"] = [line.strip() for line in file]
+    try:
+        result = function(*call["args"], **call["kwargs"])
+        if isinstance(result, types.CoroutineType):
+            result = __import__("asyncio").run(result)
+    except Exception as error:
+        with open(sys.argv[4], "w", encoding="utf-8") as file:
+            file.write(type(error).__name__ + ": " + str(error))
+        raise
+    with open(sys.argv[2], "wb") as file:
+        if result is not None:
+            serializer.dump(result, file, 4)
+
+if __name__ == "__main__":
+    _run_task({name}, {serializer})
+"""
+
+
+def write_python_script(
+    jinja_context: Mapping[str, Any], filename: str, render_template_as_native_obj: bool = False
+) -> None:
+    get = jinja_context.get
+    source = jinja_context["python_callable_source"]
+    text = _SCRIPT.format(
+        serializer=jinja_context["pickling_library"],
+        name=jinja_context["python_callable"],
+        # A string in the first column keeps a nested function from being dedented.
+        source=f"if True:\n{source}" if source[0].isspace() else source,
+        module=get("modified_dag_module_name"),
+        paths=get("paths", []),
+        has_input=bool(get("op_args") or get("op_kwargs")),
+        has_string_args=bool(get("string_args_global", True)),
+    )
+    Path(filename).write_text(text, encoding="utf-8")

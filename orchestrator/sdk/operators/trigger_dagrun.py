@@ -1,0 +1,164 @@
+"""TriggerDagRunOperator."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from orchestrator.model.messages import GetDag
+from orchestrator.model.states import RunState
+from orchestrator.sdk import arguments, timezone
+from orchestrator.sdk.channel import ask
+from orchestrator.sdk.dag_run import trigger_dag
+from orchestrator.sdk.exceptions import AirflowException, AirflowSkipException, DagRunAlreadyExists
+from orchestrator.sdk.notset import NOTSET
+from orchestrator.sdk.operator import BaseOperator
+from orchestrator.sdk.sensors.base import is_deferrable
+from orchestrator.sdk.state import dialect
+from orchestrator.sdk.triggers.external_task import DagStateTrigger
+
+XCOM_LOGICAL_DATE_ISO = "trigger_logical_date_iso"
+XCOM_RUN_ID = "trigger_run_id"
+_LONGEST_PAUSE = 2.0  # A look costs so little that a long poke_interval would only add delay.
+
+
+class DagIsPaused(AirflowException):
+    pass
+
+
+@dataclass
+class DagRunOrder:
+    """What Airflow 1.10's `python_callable` fills in."""
+
+    run_id: str | None = None
+    payload: Any = None
+
+
+class TriggerDagRunOperator(BaseOperator):
+    """Starts a run of another DAG, and may wait for its end."""
+
+    template_fields: Sequence[str] = (
+        *("trigger_dag_id", "trigger_run_id", "logical_date", "conf"),
+        *("wait_for_completion", "skip_when_already_exists"),
+    )
+    template_fields_renderers = {"conf": "py"}
+    ui_color = "#ffefeb"
+
+    def __init__(
+        self,
+        *,
+        trigger_dag_id: str,
+        trigger_run_id: str | None = None,
+        conf: dict[str, Any] | str | None = None,
+        logical_date: str | datetime | None = NOTSET,
+        execution_date: str | datetime | None = None,
+        reset_dag_run: bool = False,
+        wait_for_completion: bool = False,
+        poke_interval: float = 60,
+        allowed_states: Iterable[str] | None = None,
+        failed_states: Iterable[str] | None = None,
+        skip_when_already_exists: bool = False,
+        fail_when_dag_is_paused: bool = False,
+        note: str | None = None,
+        deferrable: bool | None = None,
+        python_callable: Callable[[Any, DagRunOrder], DagRunOrder | None] | None = None,
+        openlineage_inject_parent_info: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        if "run_after" in kwargs:
+            raise TypeError(
+                "TriggerDagRunOperator does not support run_after. "
+                "Put a deferrable DateTimeSensorAsync before it instead."
+            )
+        super().__init__(**kwargs)
+        self.trigger_dag_id = trigger_dag_id
+        self.trigger_run_id = trigger_run_id
+        self.conf = conf
+        self.logical_date = execution_date or (None if logical_date is NOTSET else logical_date)
+        self._asks_for_no_date = logical_date is None
+        self.reset_dag_run = reset_dag_run
+        self.wait_for_completion = wait_for_completion
+        self.poke_interval = poke_interval
+        self.allowed_states = [RunState(state) for state in allowed_states or ["success"]]
+        failed_states = ["failed"] if failed_states is None else failed_states
+        self.failed_states = [RunState(state) for state in failed_states]
+        self.skip_when_already_exists = skip_when_already_exists
+        self.fail_when_dag_is_paused = fail_when_dag_is_paused
+        self.note = note
+        self.deferrable = is_deferrable(deferrable)
+        self.python_callable = python_callable
+
+    def execute(self, context: Any) -> None:
+        date = self._date()
+        if self.python_callable:
+            order = DagRunOrder(f"trig__{(date or timezone.utcnow()).isoformat()}")
+            if not (filled := self.python_callable(context, order)):
+                self.log.info("python_callable returned nothing, so no run is triggered.")
+                return
+            self.trigger_run_id, self.conf = filled.run_id, filled.payload
+        dag = ask(GetDag(self.trigger_dag_id))
+        if dag and dag.is_paused:
+            if self.fail_when_dag_is_paused:
+                raise DagIsPaused(f"Dag {self.trigger_dag_id} is paused")
+            self.log.warning("%s is paused: its run starts once it is unpaused.", dag.dag_id)
+        try:
+            run = trigger_dag(
+                self.trigger_dag_id,
+                str(self.trigger_run_id) if self.trigger_run_id else None,
+                self._plain_conf(),
+                date,
+                replace_microseconds=False,
+                note=self.note,
+                reset=self.reset_dag_run,
+            )
+        except DagRunAlreadyExists as error:
+            if self.skip_when_already_exists:
+                raise AirflowSkipException(f"{error} Skipping.") from None
+            error.add_note("Pass reset_dag_run=True to run it again.")
+            raise
+        self.log.info("Triggered run %s of %s.", run.run_id, self.trigger_dag_id)
+        self.trigger_run_id = run.run_id
+        context["ti"].xcom_push(XCOM_RUN_ID, run.run_id)
+        if run.logical_date:
+            context["ti"].xcom_push(XCOM_LOGICAL_DATE_ISO, run.logical_date.isoformat())
+        if self.wait_for_completion:
+            self._wait(context, run.run_id)
+
+    def _date(self) -> datetime | None:
+        if self.logical_date:
+            return arguments.as_datetime("logical_date", self.logical_date)
+        return None if self._asks_for_no_date and dialect() == 3 else timezone.utcnow()
+
+    def _plain_conf(self) -> dict[str, Any] | None:
+        if not self.conf:
+            return None
+        try:
+            conf = json.loads(self.conf if isinstance(self.conf, str) else json.dumps(self.conf))
+        except (TypeError, ValueError) as error:
+            raise AirflowException(f"conf must be JSON, or fit to become JSON: {error}") from None
+        if not isinstance(conf, dict):
+            raise AirflowException(f"conf must be a dict, not {type(conf).__name__}.")
+        return conf
+
+    def _wait(self, context: Any, run_id: str) -> None:
+        longest = min(self.poke_interval, _LONGEST_PAUSE)
+        states = self.allowed_states + self.failed_states
+        trigger = DagStateTrigger(self.trigger_dag_id, states, [run_id], poll_interval=longest)
+        self.log.info("Waiting until it is %s.", " or ".join(states))
+        if self.deferrable:
+            self.defer(trigger=trigger, method_name="execute_complete")
+        pause = 0.05
+        while (event := trigger.look()) is None:
+            time.sleep(pause)
+            pause = min(pause * 1.5, max(longest, 0.05))
+        self.execute_complete(context, event)
+
+    def execute_complete(self, context: Any, event: Any) -> None:
+        details = event[1]
+        for run_id in details["run_ids"]:
+            outcome = f"Run {run_id} of {self.trigger_dag_id} is in state {details[run_id]}"
+            if details[run_id] in self.failed_states:
+                raise AirflowException(f"{outcome}, which is among failed_states.")
+            self.log.info("%s.", outcome)

@@ -1,0 +1,1 @@
+"""The sensors of Airflow's core and of its standard provider."""

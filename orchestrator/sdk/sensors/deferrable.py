@@ -1,0 +1,42 @@
+"""The base of the built-in sensors that can leave their waiting to a trigger."""
+
+from typing import Any
+
+from orchestrator.sdk.sensors.base import BaseSensorOperator, is_deferrable
+from orchestrator.sdk.trigger import BaseTrigger
+
+
+class DeferrableSensor(BaseSensorOperator):
+    """If `deferrable`, it pokes once and then defers.
+
+    `start_from_trigger` and its `trigger_kwargs` only spare Airflow a process start, which costs
+    too little here to need sparing.
+    """
+
+    def __init__(
+        self,
+        *,
+        deferrable: bool | None = None,
+        start_from_trigger: bool = False,
+        trigger_kwargs: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.deferrable = is_deferrable(deferrable)
+
+    def make_trigger(self, context: Any) -> BaseTrigger:
+        raise NotImplementedError
+
+    def deferral_timeout(self) -> float | None:
+        return self.timeout
+
+    def execute(self, context: Any) -> Any:
+        if not self.deferrable:
+            return super().execute(context)
+        if self._guarded_poke(context):
+            return self.execute_complete(context)
+        trigger = self.make_trigger(context)
+        self.defer(trigger=trigger, method_name="execute_complete", timeout=self.deferral_timeout())
+
+    def execute_complete(self, context: Any, event: Any = None) -> None:
+        self.log.info("Success criteria met. Exiting.")

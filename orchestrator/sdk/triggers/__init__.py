@@ -1,0 +1,1 @@
+"""The triggers that the built-in sensors and operators defer to."""

@@ -1,0 +1,115 @@
+"""The `orchestrator` command. A command's module is imported only when it is asked for."""
+
+import gc
+
+import click
+
+from orchestrator import __version__
+from orchestrator.cli.tree import Group, Root
+
+_DAGS = {
+    "backfill": "backfill:backfill_dag",
+    "check": "files:check",
+    "clear": "repair:clear_runs",
+    "delete": "dags:delete",
+    "delete-run": "runs:delete_run",
+    "details": "dags:details",
+    "list": "dags:list_dags",
+    "list-import-errors": "files:list_import_errors",
+    "list-runs": "runs:list_runs",
+    "mark": "repair:mark_run",
+    "next-execution": "schedule:next_execution",
+    "note": "runs:note",
+    "pause": "schedule:pause",
+    "preview": "schedule:preview",
+    "report": "files:report",
+    "reserialize": "files:reserialize",
+    "set-dialect": "schedule:set_dialect",
+    "show": "drawing:show",
+    "state": "runs:state",
+    "test": "trial:try_dag",
+    "trigger": "runs:trigger",
+    "unpause": "schedule:unpause",
+}
+_TASKS = {
+    "clear": "repair:clear_tasks",
+    "failed-deps": "diagnosis:failed_deps",
+    "list": "tasks:list_tasks",
+    "mark": "repair:mark_tasks",
+    "render": "trial:render",
+    "run": "repair:run_task",
+    "state": "tasks:state",
+    "states-for-dag-run": "tasks:states_for_dag_run",
+    "test": "trial:try_task",
+}
+_DB = {
+    "backup": "maintenance:backup",
+    "check": "database:check",
+    "clean": "maintenance:clean",
+    "import-airflow": "takeover:import_airflow",
+    "migrate": "database:migrate",
+}
+_DB_ALIASES = {"init": "migrate", "upgrade": "migrate", "check-migrations": "check"}
+_COMMANDS: dict[str, str | click.Command] = {
+    "audit": "diagnosis:audit_trail",
+    "backfill": "backfill:backfill",
+    "celery": "celery:celery",
+    "completion": "shell:completion",
+    "config": "config:config",
+    "connections": "connections:connections",
+    "dag-processor": "services:dag_processor",
+    "dags": Group("dags", _DAGS, help="List, check, trigger, pause, backfill and repair DAGs."),
+    "db": Group("db", _DB, _DB_ALIASES, help="Look after the database."),
+    "doctor": "takeover:doctor",
+    "jobs": Group("jobs", {"check": "status:check_jobs"}, help="Probe the scheduler."),
+    "logs": "logs:logs",
+    "pools": "pools:pools",
+    "providers": "providers:providers",
+    "python": "shell:python",
+    "rotate-fernet-key": "database:rotate_fernet_key",
+    "scheduler": "services:scheduler",
+    "standalone": "services:standalone",
+    "status": "status:status",
+    "tasks": Group("tasks", _TASKS, help="List, test, clear, mark and run tasks."),
+    "triggerer": "services:triggerer",
+    "users": "users:users",
+    "variables": "variables:variables",
+    "version": "shell:version",
+    "webserver": "services:webserver",
+    "why": "diagnosis:why",
+}
+_ALIASES = {
+    "api-server": "webserver",
+    # Airflow 1.10's names, which live on in tutorials and old scripts.
+    "clear": "tasks clear",
+    "initdb": "db migrate",
+    "list-dags": "dags list",
+    "list-tasks": "tasks list",
+    "pause": "dags pause",
+    "test": "tasks test",
+    "trigger-dag": "dags trigger",
+    "unpause": "dags unpause",
+    "upgradedb": "db migrate",
+}
+
+root = click.version_option(__version__, message="%(version)s")(
+    Root(
+        "orchestrator",
+        _COMMANDS,
+        _ALIASES,
+        help="Runs an Apache Airflow DAG folder as one small daemon. Start with `standalone`; "
+        "when something waits, ask `why`.",
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            "token_normalize_func": lambda word: word.replace("_", "-"),
+            "max_content_width": 100,
+        },
+    )
+)
+
+
+def main() -> None:
+    try:
+        root.main(prog_name="orchestrator")
+    finally:
+        gc.freeze()  # Collecting garbage on the way out would take a tenth of a short command.

@@ -1,0 +1,142 @@
+"""`dags list`, `details` and `delete`."""
+
+from typing import Any
+
+import click
+
+from orchestrator.cli import options, session
+from orchestrator.cli.output import confirm, counted, iso, print_rows, say, warn
+from orchestrator.model.errors import Invalid, did_you_mean
+from orchestrator.model.records import Dag
+from orchestrator.model.schedule import Never
+from orchestrator.rules import schedules
+from orchestrator.store import dags
+from orchestrator.store.database import Database
+
+_LISTED = ("dag_id", "fileloc", "owners", "is_paused")
+
+
+@click.command()
+@options.subdir
+@options.output
+@click.option("--columns", metavar="A,B", help="Any of the fields of `dags details`.")
+@options.harmless("-l", "--local")
+def list_dags(subdir: str | None, form: str, columns: str | None) -> None:
+    """List the DAGs."""
+    db = session.database()
+    if subdir:
+        from orchestrator.cli.files import scan
+
+        files = scan(db, subdir)
+        found = sorted((dag for file in files for dag in file.dags), key=lambda dag: dag.dag_id)
+        broken = sum(bool(file.error) for file in files)
+    else:
+        found = session.all_dags(db)
+        with db.read() as c:
+            broken = len(dags.broken_files(c))
+    if broken:
+        warn(
+            f"{counted(broken, 'file')} failed to load. See `orchestrator dags list-import-errors`."
+        )
+    if not columns:
+        print_rows((_summary(db, dag) for dag in found), form, _LISTED)
+        return
+    wanted = [name.strip() for name in columns.split(",")]
+    rows = [_details(db, dag) for dag in found]
+    for name in wanted:
+        if rows and name not in rows[0]:
+            hint = did_you_mean(name, rows[0]) or " See `orchestrator dags details`."
+            raise Invalid(f"There is no column {name!r}.{hint}")
+    print_rows(({name: row[name] for name in wanted} for row in rows), form)
+
+
+@click.command()
+@options.dag_id
+@options.subdir
+@options.output
+def details(dag_id: str, subdir: str | None, form: str) -> None:
+    """Show a DAG's settings and its next run."""
+    db = session.database()
+    fields = _details(db, session.load_dag(db, dag_id, subdir))
+    if form in ("table", "plain"):
+        print_rows(({"property_name": k, "property_value": v} for k, v in fields.items()), form)
+    else:
+        print_rows([fields], form)
+
+
+@click.command()
+@options.dag_id
+@options.yes
+def delete(dag_id: str, yes: bool) -> None:
+    """Delete a DAG's runs and settings. Its file and logs stay."""
+    from orchestrator.actions import dags as actions
+
+    db = session.database()
+    dag = session.load_dag(db, dag_id)
+    if not yes:
+        confirm(f"Delete DAG {dag_id!r} with all its runs?")
+    removed = actions.delete(db, session.actor(), dag_id)
+    say(f"Deleted DAG {dag_id!r} and {counted(removed, 'run')}.")
+    if dag.is_active:
+        say(f"Unless you remove it from {dag.file}, it comes back as a new DAG.")
+
+
+def _summary(db: Database, dag: Dag) -> dict[str, Any]:
+    return {
+        "dag_id": dag.dag_id,
+        "fileloc": session.fileloc(db, dag),
+        "owners": dag.spec.owners,
+        "is_paused": dag.is_paused,
+        "bundle_name": options.BUNDLE,
+        "bundle_version": None,
+    }
+
+
+def _details(db: Database, outline: Dag) -> dict[str, Any]:
+    from datetime import UTC, datetime
+
+    from orchestrator.host import timetables
+
+    with db.read() as c:
+        file = dags.file(c, outline.file)
+        dag = (None if outline.spec.tasks else dags.get(c, outline.dag_id)) or outline
+    spec = dag.spec
+    plan = dag.next_run
+    if not plan and dag.is_active and not dag.is_broken:
+        plan = next(timetables.upcoming(db, dag, datetime.now(UTC)), None)
+    interval = plan.interval if plan else None
+    date, run_after = (iso(plan.logical_date), iso(plan.run_after)) if plan else (None, None)
+    summary = schedules.summary(spec)
+    return {
+        **_summary(db, dag),
+        "dag_display_name": spec.display_name or dag.dag_id,
+        "description": spec.description,
+        "tags": [{"name": tag} for tag in spec.tags],
+        "relative_fileloc": dag.file,
+        "is_active": dag.is_active,
+        "is_stale": not dag.is_active,
+        "has_import_errors": dag.is_broken,
+        "last_parsed_time": file and iso(file.loaded_at),
+        "last_parse_duration": file and file.duration,
+        "dialect": dag.semantics.dialect,
+        "schedule_interval": None if summary == "None" else summary,
+        "timetable_summary": summary,
+        "timetable_description": schedules.in_words(spec),
+        "is_backfillable": not isinstance(spec.schedule, Never),
+        "catchup": dag.semantics.catchup_default if spec.catchup is None else spec.catchup,
+        "max_active_tasks": spec.max_active_tasks,
+        "max_active_runs": spec.max_active_runs,
+        "max_consecutive_failed_dag_runs": spec.max_consecutive_failed_dag_runs,
+        "has_task_concurrency_limits": any(
+            (task.max_active_tis_per_dag, task.max_active_tis_per_dagrun) != (None, None)
+            for task in spec.tasks
+        ),
+        "next_dagrun": date,
+        "next_dagrun_logical_date": date,
+        "next_dagrun_data_interval_start": interval and iso(interval.start),
+        "next_dagrun_data_interval_end": interval and iso(interval.end),
+        "next_dagrun_create_after": run_after,
+        "next_dagrun_run_after": run_after,
+        "is_subdag": False,
+        **dict.fromkeys(("root_dag_id", "file_token", "last_expired", "default_view")),
+    }

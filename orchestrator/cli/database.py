@@ -1,0 +1,48 @@
+"""`db migrate`, `db check` and `rotate-fernet-key`."""
+
+import time
+
+import click
+
+from orchestrator.actions import keys
+from orchestrator.cli import options, session
+from orchestrator.cli.output import say
+from orchestrator.model.errors import Unavailable
+from orchestrator.store.schema import check_key
+
+
+@click.command()
+@options.harmless("--no-reserialize-dags")
+@options.harmless("-m", "--use-migration-files")
+def migrate() -> None:
+    """Create or upgrade the tables. Every other command does so too, when needed."""
+    db = session.database()
+    check_key(db)
+    say(f"The database {db} is ready.")
+
+
+@click.command()
+@click.option("--retry", type=click.IntRange(0), default=0, help="Try so many more times.")
+@click.option("--retry-delay", type=click.FloatRange(0), default=1, help="Seconds between tries.")
+@options.harmless("-t", "--migration-wait-timeout", takes_value=True)
+def check(retry: int, retry_delay: float) -> None:
+    """Exit with 0 if the database can be reached, else with 1."""
+    for _ in range(retry):
+        try:
+            session.database()
+            break
+        except Unavailable as error:
+            say(f"{error} Trying again in {retry_delay:g} s.")
+            time.sleep(retry_delay)
+    say(f"The database {session.database()} answers.")
+
+
+@click.command()
+def rotate_fernet_key() -> None:
+    """Encrypt all secrets again with the first key.
+
+    Set [core] fernet_key to NEW,OLD, restart the services, run this, then remove OLD.
+    """
+    db = session.database()
+    keys.rotate(db, session.actor())
+    say(f"All secrets are now encrypted with the first key of {db.cipher.origin}.")

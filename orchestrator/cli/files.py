@@ -1,0 +1,146 @@
+"""Commands about DAG files: `dags check`, `list-import-errors`, `report` and `reserialize`."""
+
+import os
+import sys
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+import click
+
+from orchestrator.actions.catalog import Catalog, describe
+from orchestrator.cli import options, session
+from orchestrator.cli.output import counted, print_rows, say
+from orchestrator.cli.tree import FAILED
+from orchestrator.host.refresh import load_files
+from orchestrator.model.errors import Invalid
+from orchestrator.model.records import Dag, Notice
+from orchestrator.rules import semantics
+from orchestrator.store import dags, meta
+from orchestrator.store.database import Database
+
+
+class File(NamedTuple):
+    path: str
+    dags: list[Dag]
+    error: str | None
+    notices: list[Notice]
+    duration: float
+
+
+def scan(db: Database, path: str | None, *, lint: bool = False) -> list[File]:
+    """Load every file under the path afresh, and store nothing."""
+    loads = sorted(load_files(db, path or db.config.dags_folder, lint=lint), key=lambda x: x[0])
+    with db.read() as c:
+        imported = meta.imported_dialect(c)
+        stored = {dag.dag_id: dag for dag in dags.outlines(c)}
+    files = []
+    first: dict[str, str] = {}
+    for name, loaded in loads:
+        file = File(name, [], None, list(loaded.notices), loaded.duration)
+        errors = [loaded.error] if loaded.error else []
+        for spec in loaded.dags:
+            try:
+                if first.setdefault(spec.dag_id, name) != name:
+                    taken = f"the DAG id {spec.dag_id!r} is taken by {first[spec.dag_id]}"
+                    raise Invalid(f"{taken}. Rename one of the two.")
+                dag = describe(spec, name, db.config, imported, stored.get(spec.dag_id))
+            except Invalid as error:
+                errors.append(f"{name}, line {spec.line}: {error}")
+                continue
+            file.dags.append(dag)
+            pinned = dag.semantics if dag.is_pinned else None
+            if drift := semantics.drift(spec, db.config, imported, pinned):
+                file.notices.append(Notice(drift, spec.dag_id, spec.line))
+        files.append(file._replace(error="\n".join(errors) or None))
+    return files
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path(exists=True))
+@options.subdir
+@options.flag("--strict", help="Exit with 1 on warnings too.")
+@options.output
+def check(path: str | None, subdir: str | None, strict: bool, form: str) -> None:
+    """Load DAG files and report errors, then known traps. Needs no daemon.
+
+    Exits with 1 if a file fails to load.
+    """
+    db = session.database()
+    path = os.path.abspath(path) if path else subdir or db.config.dags_folder
+    if not os.path.exists(path):
+        raise Invalid(f"The DAG folder {path} does not exist. Name one: `dags check PATH`.")
+    files = scan(db, path, lint=True)
+    errors = [("error", file.path, Notice(file.error)) for file in files if file.error]
+    warnings = [("warning", file.path, notice) for file in files for notice in file.notices]
+    if form == "table":
+        for level, name, notice in errors + warnings:
+            place = f"{name}:{notice.line}" if notice.line else name
+            label = click.style(level, fg="red" if level == "error" else "yellow")
+            click.echo(f"{place}: {label}: " + notice.message.rstrip().replace("\n", "\n    "))
+    else:
+        rows = (
+            {"level": level, "file": name, "line": n.line, "dag_id": n.dag_id, "message": n.message}
+            for level, name, n in errors + warnings
+        )
+        print_rows(rows, form)
+    say(
+        f"{counted(sum(len(file.dags) for file in files), 'DAG')} in {counted(len(files), 'file')}: "
+        f"{counted(len(errors), 'error')}, {counted(len(warnings), 'warning')}."
+    )
+    if errors or (strict and warnings):
+        sys.exit(FAILED)
+
+
+@click.command()
+@options.subdir
+@options.output
+@options.harmless("-l", "--local")
+def list_import_errors(subdir: str | None, form: str) -> None:
+    """List the files that fail to load. Exits with 1 if there are any."""
+    db = session.database()
+    if subdir:
+        errors = {file.path: file.error for file in scan(db, subdir) if file.error}
+    else:
+        session.refresh(db)
+        with db.read() as c:
+            errors = {file.path: file.error for file in dags.broken_files(c)}
+    folder = db.config.dags_folder
+    rows = [
+        {"filepath": os.path.join(folder, path), "error": error, "bundle_name": options.BUNDLE}
+        for path, error in errors.items()
+    ]
+    print_rows(rows, form, ("filepath", "error"))
+    if rows:
+        sys.exit(FAILED)
+
+
+@click.command()
+@options.subdir
+@options.output
+def report(subdir: str | None, form: str) -> None:
+    """Load every file, and show how long each takes, slowest first."""
+    rows = (
+        {
+            "file": file.path,
+            "duration": timedelta(seconds=file.duration),
+            "dag_num": len(file.dags),
+            "task_num": sum(len(dag.spec.tasks) for dag in file.dags),
+            "dags": sorted(dag.dag_id for dag in file.dags),
+        }
+        for file in sorted(scan(session.database(), subdir), key=lambda file: -file.duration)
+    )
+    print_rows(rows, form)
+
+
+@click.command()
+@options.subdir
+@options.harmless("--clear-only")
+def reserialize(subdir: str | None) -> None:
+    """Load every file again now, changed or not."""
+    db = session.database()
+    session.refresh(db, None, subdir)
+    loads = load_files(db, subdir or db.config.dags_folder)
+    with db.write() as c:
+        catalog = Catalog(c, db.config)
+        files = [catalog.record(path, loaded, datetime.now(UTC)) for path, loaded in loads]
+    say(f"Loaded {counted(len(files), 'file')}; {sum(bool(f.error) for f in files)} failed.")

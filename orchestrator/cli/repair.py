@@ -1,0 +1,321 @@
+"""Commands that repair runs: clear, mark, and run one task."""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import click
+
+from orchestrator.actions import repair
+from orchestrator.actions.inputs import regex
+from orchestrator.actions.lookup import get_instance, get_task, matching_tasks
+from orchestrator.actions.selection import Affected, Selection
+from orchestrator.actions.trigger import trigger
+from orchestrator.cli import options, session
+from orchestrator.cli.output import confirm, counted, instance_name, print_rows, say, warn
+from orchestrator.cli.tree import FAILED
+from orchestrator.model.errors import Conflict, Invalid, NotFound
+from orchestrator.model.records import UNMAPPED, Dag, Force, Run, TaskInstance
+from orchestrator.model.states import FAILURES, FINISHED, UNFINISHED_RUNS, RunState, TaskState
+from orchestrator.store import instances
+from orchestrator.store.database import Database
+
+_MOST_SHOWN = 50
+_PATIENCE = 3  # Seconds that `tasks run` lets its task wait before it asks why.
+
+_run_option = click.option("--run-id", "--run", "which", metavar="RUN", help="Its id or date.")
+_upstream = options.flag("-u", "--upstream", help="Also the tasks upstream.")
+_downstream = options.flag("-d", "--downstream", help="Also the tasks downstream.")
+_past = options.flag("--past", help="Also in the runs before that run.")
+_future = options.flag("--future", help="Also in the runs after it.")
+_only_failed = options.flag("-f", "--only-failed", help="Only failed and upstream_failed tasks.")
+_only_running = options.flag("-r", "--only-running", help="Only running tasks.")
+
+
+def _carry_out(
+    action: Callable[..., Affected], verb: str, done: str, yes: bool, dry_run: bool, form: str
+) -> bool:
+    """Show what the action affects, ask unless told not to, and act. False after a dry run."""
+    limit = _MOST_SHOWN if form == "table" and not dry_run else None
+    affected = action(dry_run=dry_run or not yes, limit=limit)
+    rows = (
+        {
+            "dag_id": run.dag_id,
+            "run_id": run.run_id,
+            "task_id": ti.task_id,
+            "map_index": "" if ti.map_index == UNMAPPED else ti.map_index,
+            "state": ti.state,
+            "try_number": ti.try_number,
+        }
+        for run, ti in affected.instances
+    )
+    if affected.total or form != "table":
+        print_rows(rows, form)
+    if affected.total > len(affected.instances):
+        say(f"... and {affected.total - len(affected.instances):,} more; --dry-run lists them all.")
+    for warning in affected.warnings:
+        warn(warning)
+    if dry_run:
+        say(f"Would {verb.lower()} {_extent(affected)}.")
+        return False
+    if not yes:
+        if affected.total or affected.freed:
+            confirm(f"{verb} {_extent(affected)}?")
+        affected = action(limit=0)
+    say(f"{done} {_extent(affected)}.")
+    return True
+
+
+def _extent(affected: Affected) -> str:
+    freed = f", clearing {affected.freed:,} that failed downstream" * bool(affected.freed)
+    return f"{counted(affected.total, 'task instance')} in {counted(affected.runs, 'run')}{freed}"
+
+
+def _clear(db: Database, dag: Dag, which: str | None, flags: dict[str, Any]) -> None:
+    chosen = dict(flags)
+    asked = {name: chosen.pop(name) for name in ("yes", "dry_run", "form")}
+    selection = Selection(
+        dag_id=dag.dag_id,
+        run_id=session.find_run(db, dag.dag_id, which).run_id if which else None,
+        start=chosen.pop("start_date"),
+        end=chosen.pop("end_date"),
+        **chosen,
+    )
+    if _carry_out(
+        partial(repair.clear, db, session.actor(), selection), "Clear", "Cleared", **asked
+    ):
+        if dag.is_paused:
+            warn(f"They wait while the DAG is paused: `orchestrator dags unpause {dag.dag_id}`.")
+        session.warn_if_no_scheduler(db)
+
+
+@click.command()
+@options.dag_id
+@click.option("-t", "--task-regex", metavar="REGEX", help="Only tasks whose id matches.")
+@options.map_index
+@_run_option
+@options.start_date
+@options.end_date
+@_upstream
+@_downstream
+@_past
+@_future
+@_only_failed
+@_only_running
+@options.flag("-R", "--dag-regex", help="Take every DAG whose id matches DAG_ID.")
+@options.harmless("-x", "--exclude-subdags")
+@options.harmless("-X", "--exclude-parentdag")
+@options.subdir
+@options.dry_run
+@options.yes
+@options.output
+def clear_tasks(
+    dag_id: str,
+    which: str | None,
+    map_index: int,
+    dag_regex: bool,
+    subdir: str | None,
+    **flags: Any,
+) -> None:
+    """Have task instances run again.
+
+    Without a run or dates, in every run. A running task is stopped first. Earlier tries and their
+    logs stay.
+    """
+    if map_index != UNMAPPED and not flags["task_regex"]:
+        raise click.UsageError("--map-index needs -t to say which task.")
+    db = session.database()
+    chosen = session.load_dags(db, dag_id, dag_regex, subdir)
+    if dag_regex and flags["task_regex"]:
+        search = regex(flags["task_regex"]).search
+        chosen = [d for d in chosen if any(search(t.task_id) for t in d.spec.tasks)] or chosen
+    for dag in chosen:
+        indexed: dict[str, Any] = {}
+        if map_index != UNMAPPED:
+            matched = sorted(matching_tasks(dag.spec, flags["task_regex"]))
+            indexed = {"task_regex": None, "tasks": tuple((each, map_index) for each in matched)}
+        _clear(db, dag, which, flags | indexed)
+
+
+@click.command()
+@options.dag_id
+@_run_option
+@options.start_date
+@options.end_date
+@_only_failed
+@_only_running
+@options.dry_run
+@options.yes
+@options.output
+def clear_runs(dag_id: str, which: str | None, **flags: Any) -> None:
+    """Have whole runs run again."""
+    if not (which or flags["start_date"] or flags["end_date"]):
+        raise click.UsageError("Say which runs, with --run-id or with -s and -e.")
+    db = session.database()
+    _clear(db, session.load_dag(db, dag_id), which, flags)
+
+
+def _run_and_state(words: tuple[str, ...], flags: dict[str, Any]) -> tuple[str, str]:
+    """The run and the state may each be given as an argument, in either order, or as an option."""
+    given = [word for word in (*words, flags.pop("which"), flags.pop("state")) if word]
+    states = [word for word in given if word.lower() in {*TaskState, *RunState}]
+    if len(given) != 2 or not states:
+        raise click.UsageError("Give a run (its id or logical date) and a state, such as success.")
+    given.remove(states[-1])
+    return given[0], states[-1].lower()
+
+
+@click.command()
+@options.dag_id
+@options.task_id
+@click.argument("words", nargs=-1, metavar="RUN_OR_DATE {success|failed|skipped}")
+@click.option("--run-id", "--run", "which", hidden=True)
+@click.option("--state", hidden=True)
+@options.map_index
+@_upstream
+@_downstream
+@_past
+@_future
+@options.dry_run
+@options.yes
+@options.output
+def mark_tasks(
+    dag_id: str,
+    task_id: str,
+    words: tuple[str, ...],
+    map_index: int,
+    yes: bool,
+    dry_run: bool,
+    form: str,
+    **flags: Any,
+) -> None:
+    """Give a task instance a final state, without running it.
+
+    A running task is stopped. Tasks that failed downstream of it are cleared. It asks first only
+    if more than one task or run is selected.
+    """
+    which, state = _run_and_state(words, flags)
+    db = session.database()
+    run = session.find_run(db, session.load_dag(db, dag_id).dag_id, which)
+    if map_index != UNMAPPED:
+        with db.read() as c:
+            get_instance(c, run, task_id, map_index)
+    task = task_id if map_index == UNMAPPED else (task_id, map_index)
+    selection = Selection(dag_id=dag_id, run_id=run.run_id, tasks=(task,), **flags)
+    action = partial(repair.mark, db, session.actor(), selection, TaskState(state))
+    yes = yes or not any(flags.values())
+    if _carry_out(action, f"Mark {state}", f"Marked {state}", yes, dry_run, form):
+        run = session.find_run(db, dag_id, run.run_id)
+        if run.state not in UNFINISHED_RUNS and (run.state == "failed") != (state == "failed"):
+            say(f"The run stays {run.state}; `orchestrator dags mark` changes that.")
+
+
+@click.command()
+@options.dag_id
+@click.argument("words", nargs=-1, metavar="RUN_OR_DATE {success|failed}")
+@click.option("--run-id", "--run", "which", hidden=True)
+@click.option("--state", hidden=True)
+@options.dry_run
+@options.harmless("-y", "--yes")
+@options.output
+def mark_run(dag_id: str, words: tuple[str, ...], dry_run: bool, form: str, **flags: Any) -> None:
+    """End a run.
+
+    With success, every task is marked success. With failed, running tasks are stopped and fail, and
+    waiting ones are skipped. Teardowns still run.
+    """
+    which, state = _run_and_state(words, flags)
+    if state not in (RunState.SUCCESS, RunState.FAILED):
+        raise click.UsageError(f"A run can be marked success or failed, not {state}.")
+    db = session.database()
+    run = session.find_run(db, session.load_dag(db, dag_id).dag_id, which)
+    action = partial(repair.mark_run, db, session.actor(), dag_id, run.run_id, RunState(state))
+    _carry_out(
+        action, "Change", f"Marked run {run.run_id} {state}, which changed", True, dry_run, form
+    )
+
+
+@click.command()
+@options.dag_id
+@options.task_id
+@options.run
+@options.map_index
+@options.flag("-f", "--force", help="Run it again even if it has succeeded.")
+@options.flag("-i", "--ignore-dependencies", help="Ignore the upstream tasks and the past run.")
+@options.flag("-I", "--ignore-depends-on-past", help="Ignore the past run.")
+@options.flag("-A", "--ignore-all-dependencies", help="The same as -f -i.")
+@options.flag("-m", "--mark-success", help="Mark it success instead.")
+@click.option(
+    "-d", "--depends-on-past", type=click.Choice(["check", "ignore", "wait"]), hidden=True
+)
+@options.harmless("-l", "--local")
+@options.harmless("-r", "--raw")
+@options.harmless("--read-from-db")
+@options.subdir
+def run_task(
+    dag_id: str, task_id: str, which: str, map_index: int, subdir: str | None, **flags: Any
+) -> None:
+    """Run one task instance now, even in a paused DAG, and wait for it.
+
+    Pools and other limits hold. For a date that has no run, a run of just this task is made. Exits
+    with 1 if the task fails, or if what it depends on holds it back.
+    """
+    db = session.database()
+    dag = session.load_dag(db, dag_id, subdir)
+    task = get_task(dag.spec, task_id)
+    ignores = flags["ignore_dependencies"] or flags["ignore_all_dependencies"]
+    force = Force(
+        ignore_upstream=ignores,
+        ignore_past=ignores
+        or flags["ignore_depends_on_past"]
+        or flags["depends_on_past"] == "ignore",
+    )
+    try:
+        run = session.find_run(db, dag_id, which)
+    except NotFound as error:
+        if not (date := session.as_date(which)):
+            raise
+        if task.upstream and not ignores:
+            raise Invalid(f"{error} To run {task_id} without its upstream tasks, add -i.") from None
+        run = trigger(db, session.actor(), dag_id, logical_date=date, only_tasks=(task_id,))
+    name = instance_name(task_id, map_index)
+    if flags["mark_success"]:
+        chosen = Selection(dag_id=dag_id, run_id=run.run_id, tasks=((task_id, map_index),))
+        repair.mark(db, session.actor(), chosen, TaskState.SUCCESS)
+        say(f"Marked {name} success.")
+        return
+    with db.read() as c:
+        before = instances.get(c, run.id, task_id, map_index)
+    again = flags["force"] or flags["ignore_all_dependencies"]
+    if before and before.state is TaskState.SUCCESS and not again:
+        say(f"{name} has succeeded already. To run it again, add --force.")
+        return
+    asked = repair.run_task(db, session.actor(), dag_id, run.run_id, task_id, map_index, force)
+    after = _await_try(db, run, asked)
+    click.echo(after.state)
+    if after.state in FAILURES or after.state is TaskState.UP_FOR_RETRY:
+        say(f"{name} failed: {after.error or 'a task upstream has failed; -i ignores that'}")
+        sys.exit(FAILED)
+
+
+def _await_try(db: Database, run: Run, asked: TaskInstance) -> TaskInstance:
+    from orchestrator.actions.explain import explain
+
+    began = time.monotonic()
+
+    def reread() -> TaskInstance:
+        with db.read() as c:
+            return get_instance(c, run, asked.task_id, asked.map_index)
+
+    def finished() -> bool:
+        now = reread()
+        if now.state is None and time.monotonic() - began > _PATIENCE:
+            reasons = explain(db, run.dag_id, asked.task_id, run.run_id, asked.map_index)
+            raise Conflict(" ".join(reason.text for reason in reasons))
+        retries = now.state is TaskState.UP_FOR_RETRY and now.try_number > asked.try_number
+        return not now.attempt and (retries or now.state in FINISHED)
+
+    session.see_through(db, finished, run_pk=run.id)
+    return reread()

@@ -1,0 +1,108 @@
+"""What a command works with: the database, who is asking, and the DAG or run that they name."""
+
+import getpass
+import os
+import re
+from collections.abc import Callable
+from datetime import datetime
+
+import click
+
+from orchestrator.actions.catalog import get_dag
+from orchestrator.actions.inputs import regex
+from orchestrator.actions.lookup import get_run
+from orchestrator.cli.options import parse_date
+from orchestrator.cli.output import warn
+from orchestrator.config import Config
+from orchestrator.model.errors import Invalid, NotFound
+from orchestrator.model.records import Dag, Run
+from orchestrator.store import dags, runs
+from orchestrator.store.database import Database
+from orchestrator.store.schema import open_database
+
+
+def database() -> Database:
+    """Open until the command ends."""
+    db = open_database(Config())
+    click.get_current_context().call_on_close(db.close)
+    return db
+
+
+def actor() -> str:
+    """For the audit trail."""
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # A container may run under a user id that has no name.
+        return f"uid {os.getuid()}"
+
+
+def refresh(db: Database, dag_id: str | None = None, subdir: str | None = None) -> None:
+    from orchestrator.host import refresh
+
+    refresh.refresh(db, dag_id, subdir)
+
+
+def load_dag(db: Database, dag_id: str, subdir: str | None = None) -> Dag:
+    """As its file is now, or as it last loaded."""
+    refresh(db, dag_id, subdir)
+    with db.read() as c:
+        dag = get_dag(c, dag_id)
+    if dag.is_broken:
+        warn(f"{dag.file} fails to load, so its runs wait. See `orchestrator dags check`.")
+    return dag
+
+
+def all_dags(db: Database, subdir: str | None = None) -> list[Dag]:
+    """The outlines of those that a file defines."""
+    refresh(db, None, subdir)
+    with db.read() as c:
+        return [dag for dag in dags.outlines(c) if dag.is_active]
+
+
+def load_dags(db: Database, name: str, as_regex: bool, subdir: str | None) -> list[Dag]:
+    if not as_regex:
+        return [load_dag(db, name, subdir)]
+    search = regex(name).search
+    ids = [dag.dag_id for dag in all_dags(db, subdir) if search(dag.dag_id)]
+    if not ids:
+        raise NotFound(f"No DAG id matches {name!r}. See `orchestrator dags list`.")
+    with db.read() as c:
+        return [get_dag(c, each) for each in ids]
+
+
+def as_date(which: str) -> datetime | None:
+    """None if the word is no date, and was hardly meant as one."""
+    try:
+        return parse_date(which)
+    except Invalid:
+        if re.match(r"\d+[-/.]\d+[-/.]\d", which):
+            raise
+        return None
+
+
+def find_run(db: Database, dag_id: str, which: str) -> Run:
+    """By run id, or else by logical date."""
+    with db.read() as c:
+        return runs.get(c, dag_id, which) or get_run(c, dag_id, as_date(which) or which)
+
+
+def fileloc(db: Database, dag: Dag) -> str:
+    return os.path.join(db.config.dags_folder, dag.file, *filter(None, [dag.spec.member]))
+
+
+def warn_if_no_scheduler(db: Database) -> None:
+    from orchestrator.actions.explain import scheduler_is_alive
+
+    if not scheduler_is_alive(db):
+        warn("No scheduler is running. The work waits for `orchestrator standalone`.")
+
+
+def see_through(
+    db: Database,
+    finished: Callable[[], bool],
+    backfill_id: int | None = None,
+    run_pk: int | None = None,
+) -> None:
+    from orchestrator.scheduler import foreground
+
+    foreground.see_through(db, finished, backfill_id=backfill_id, run_pk=run_pk)

@@ -1,0 +1,49 @@
+"""`version`, `completion` and `python`. None of them needs the database."""
+
+import os
+import sys
+
+import click
+
+from orchestrator import __version__
+from orchestrator.config import Config
+
+
+@click.command()
+def version() -> None:
+    """Print the version."""
+    click.echo(__version__)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print a script that completes commands, options, and the ids of DAGs and tasks.
+
+    For bash, put this in ~/.bashrc: eval "$(orchestrator completion bash)"
+    """
+    from click.shell_completion import shell_complete
+
+    root = click.get_current_context().find_root().command
+    shell_complete(root, {}, "orchestrator", "_ORCHESTRATOR_COMPLETE", f"{shell}_source")
+
+
+@click.command(
+    add_help_option=False,
+    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False},
+)
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+def python(args: tuple[str, ...]) -> None:
+    """Run Python so that `import airflow` works, as in `orchestrator python -m pytest`."""
+    os.execve(sys.executable, [sys.executable, *args], _with_airflow())
+
+
+def _with_airflow() -> dict[str, str]:
+    from orchestrator import compat
+
+    paths = filter(None, [compat.path(), os.environ.get("PYTHONPATH")])
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
+
+
+def ask_backend(config: Config, kind: str, name: str) -> str | None:
+    return None

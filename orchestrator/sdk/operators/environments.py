@@ -29,7 +29,7 @@ def foreign_environ() -> dict[str, str]:
 
 
 def _uv() -> str | None:
-    """uv, where Airflow would use it. It does not read pip's settings, so it is no mere speed-up."""
+    """uv, but only where Airflow would use it, since it does not read pip's settings."""
     method = conf.get(
         "standard", "venv_install_method", "auto" if dialect() == 3 else "pip"
     ).lower()

@@ -80,7 +80,7 @@ class CallableOperator(BaseOperator):
 
 
 class PythonOperator(CallableOperator):
-    """Calls `python_callable` with its arguments, and the context keys that it has parameters for."""
+    """Calls `python_callable` with its arguments, and the context keys that it asks for."""
 
     ui_color = "#ffefeb"
 

@@ -1,6 +1,9 @@
 """The script with which another Python calls a task's function."""
 
-from collections.abc import Mapping
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -47,16 +50,28 @@ if __name__ == "__main__":
 """
 
 
+def source_of(function: Callable[..., Any]) -> str:
+    """Its `def`, without the decorators that made a task of it."""
+    if hasattr(function, "__wrapped__"):
+        raise ValueError(
+            f"{function.__name__} has a decorator that cannot go with it to another Python. "
+            "Apply that inside the function."
+        )
+    source = textwrap.dedent(inspect.getsource(function))
+    if source[0].isspace():  # A nested function, with a string's line in the first column.
+        definition = ast.parse(f"if True:\n{source}").body[0].body[0]  # type: ignore[attr-defined]
+        return "if True:\n" + source.split("\n", definition.lineno - 2)[-1]
+    return source.split("\n", ast.parse(source).body[0].lineno - 1)[-1]
+
+
 def write_python_script(
     jinja_context: Mapping[str, Any], filename: str, render_template_as_native_obj: bool = False
 ) -> None:
     get = jinja_context.get
-    source = jinja_context["python_callable_source"]
     text = _SCRIPT.format(
         serializer=jinja_context["pickling_library"],
         name=jinja_context["python_callable"],
-        # A string in the first column keeps a nested function from being dedented.
-        source=f"if True:\n{source}" if source[0].isspace() else source,
+        source=jinja_context["python_callable_source"],
         module=get("modified_dag_module_name"),
         paths=get("paths", []),
         has_input=bool(get("op_args") or get("op_kwargs")),

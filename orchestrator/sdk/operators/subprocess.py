@@ -109,18 +109,28 @@ class SubprocessHook(BaseHook):
         process.wait()
 
     def send_sigterm(self) -> None:
-        """Ask the command and its descendants to end, once."""
-        if self.sub_process is None or self.sub_process.returncode is not None:
-            return
-        if not self._was_told_to_stop:
-            import psutil
-
+        """Ask the command and all that it has started to end, once."""
+        process = self.sub_process
+        if process and process.returncode is None and not self._was_told_to_stop:
             self._was_told_to_stop = True
-            with suppress(psutil.NoSuchProcess):
-                root = psutil.Process(self.sub_process.pid)
-                for process in (root, *root.children(recursive=True)):
-                    with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
-                        process.terminate()
+            _terminate_family(process.pid)
+
+
+def _terminate_family(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        family = [root, *root.children(recursive=True)]
+        # What it left in the background has another parent by now, but is in the task's group.
+        for other in psutil.process_iter():
+            with suppress(psutil.Error, ProcessLookupError):
+                is_ours = os.getpgid(other.pid) == os.getpid() != other.pid
+                if is_ours and other not in family and other.create_time() >= root.create_time():
+                    family.append(other)
+        for process in family:
+            with suppress(psutil.Error):
+                process.terminate()
 
 
 def execute_in_subprocess(cmd: Sequence[str], cwd: str | None = None, env: Any = None) -> None:

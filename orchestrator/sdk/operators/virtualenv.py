@@ -3,7 +3,6 @@
 import inspect
 import os
 import sys
-import textwrap
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import import_module
@@ -24,7 +23,7 @@ from orchestrator.sdk.exceptions import (
 from orchestrator.sdk.operators.bash import exit_codes
 from orchestrator.sdk.operators.environments import Recipe, foreign_environ
 from orchestrator.sdk.operators.python import BranchPythonOperator, PythonOperator
-from orchestrator.sdk.operators.script import write_python_script
+from orchestrator.sdk.operators.script import source_of, write_python_script
 from orchestrator.sdk.operators.subprocess import SubprocessHook
 from orchestrator.sdk.variable import Variable
 
@@ -98,10 +97,11 @@ class _OtherPython(PythonOperator):
             ) from None
 
     def get_python_source(self) -> str:
-        return textwrap.dedent(inspect.getsource(self.python_callable))
+        return source_of(self.python_callable)
 
     def determine_kwargs(self, context: Mapping[str, Any]) -> Mapping[str, Any]:
         """Of the context, plain values can cross: text, numbers, dates, params and dag_run's."""
+        parameters = parameters_of(self.python_callable)
         kwargs, dates = {}, []
         for name, value in super().determine_kwargs(context).items():
             if name in self.op_kwargs or name == "templates_dict":
@@ -116,12 +116,11 @@ class _OtherPython(PythonOperator):
             elif name == "dag_run":
                 fields = {field: _portable(getattr(value, field)) for field in _RUN_FIELDS}
                 kwargs[name] = SimpleNamespace(**fields, execution_date=fields["logical_date"])
-            elif name in (parameters := parameters_of(self.python_callable)).by_name:
-                if name not in parameters.optional:
-                    raise AirflowException(
-                        f"{name!r} cannot be passed to another Python. Pass what the function "
-                        "needs of it in op_kwargs, as a template."
-                    )
+            elif name in parameters.by_name and name not in parameters.optional:
+                raise AirflowException(
+                    f"{name!r} cannot be passed to another Python. Pass what the function "
+                    "needs of it in op_kwargs, as a template."
+                )
         self._dates = dates
         return kwargs
 

@@ -33,10 +33,10 @@ class DeferrableSensor(BaseSensorOperator):
     def execute(self, context: Any) -> Any:
         if not self.deferrable:
             return super().execute(context)
-        if self._guarded_poke(context):
-            return self.execute_complete(context)
-        trigger = self.make_trigger(context)
-        self.defer(trigger=trigger, method_name="execute_complete", timeout=self.deferral_timeout())
+        if not self._guarded_poke(context):
+            trigger, timeout = self.make_trigger(context), self.deferral_timeout()
+            self.defer(trigger=trigger, method_name="execute_complete", timeout=timeout)
+        return self.execute_complete(context)
 
     def execute_complete(self, context: Any, event: Any = None) -> None:
         self.log.info("Success criteria met. Exiting.")

@@ -14,7 +14,7 @@ from orchestrator.sdk.state import dialect
 from orchestrator.sdk.triggers.temporal import DateTimeTrigger
 
 
-def _minutes(value: Any) -> Any:
+def _minutes(value: timedelta | float | str) -> timedelta:
     return timedelta(minutes=float(value)) if isinstance(value, str | int | float) else value
 
 
@@ -110,7 +110,8 @@ class WaitSensor(_MomentSensor):
         self.time_to_wait = time_to_wait
 
     def moment(self, context: Any) -> datetime:
-        return timezone.convert_to_utc(context["ti"].start_date + _minutes(self.time_to_wait))
+        started: datetime = context["ti"].start_date
+        return started + _minutes(self.time_to_wait)
 
     def execute(self, context: Any) -> None:
         if self.deferrable:

@@ -1,0 +1,203 @@
+"""PostgreSQL, through psycopg2."""
+
+import threading
+from collections.abc import Container, Iterable, Sequence
+from contextlib import closing, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
+
+from orchestrator.sdk.exceptions import AirflowException
+from orchestrator.sdk.integrations.dbapi import DbApiHook, quote_column
+from orchestrator.sdk.integrations.psycopg import default_to_psycopg2
+from orchestrator.sdk.provider_names import install_hint
+from orchestrator.sdk.providers import driver, in_effect
+
+if not TYPE_CHECKING:
+    DbApiHook = in_effect("common.sql.hooks.sql", DbApiHook)
+
+DRIVERS = ("psycopg2.extras",)
+
+_CURSORS = {name.lower(): name for name in ("DictCursor", "RealDictCursor", "NamedTupleCursor")}
+# Every other extra is an argument for libpq.
+_NOT_FOR_LIBPQ = {"cursor", "iam", "redshift", "aws_conn_id", "sqlalchemy_scheme"}
+_PRIMARY_KEY = """
+    SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY(indkey)
+    WHERE indisprimary AND indrelid = %s::regclass ORDER BY array_position(indkey::int2[], attnum)
+"""
+
+
+def _extras() -> Any:
+    return driver("psycopg2.extras", "postgres")
+
+
+class PostgresHook(DbApiHook):
+    conn_name_attr = "postgres_conn_id"
+    default_conn_name = "postgres_default"
+    conn_type = "postgres"
+    hook_name = "Postgres"
+    supports_autocommit = True
+
+    def __init__(
+        self,
+        *args: str,
+        database: str | None = None,
+        schema: str | None = None,
+        options: str | None = None,
+        enable_log_db_messages: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.database = self.schema = database or schema  # `schema` is the older name.
+        self.options = options
+        self.enable_log_db_messages = enable_log_db_messages
+        self.conn: Any = None
+
+    def _libpq_options(self) -> dict[str, Any]:
+        extra = self.connection.extra_dejson
+        if extra.get("iam"):
+            raise AirflowException(
+                f"Connection {self.get_conn_id()!r} has the extra 'iam', which the built-in "
+                f"PostgresHook cannot honour. {install_hint('postgres')}"
+            )
+        options = {key: value for key, value in extra.items() if key not in _NOT_FOR_LIBPQ}
+        return {"options": self.options, **options} if self.options else options
+
+    def _connect(self, cursor_factory: Any = None) -> Any:
+        db = self.connection
+        address = {
+            "host": db.host,
+            "port": db.port,
+            "user": db.login,
+            "password": db.password,
+            "dbname": self.database or db.schema,
+        }
+        return driver("psycopg2", "postgres").connect(
+            cursor_factory=cursor_factory, **address | self._libpq_options()
+        )
+
+    def get_conn(self) -> Any:
+        cursor = self.connection.extra_dejson.get("cursor")
+        if cursor and cursor.lower() not in _CURSORS:
+            raise ValueError(f"The extra 'cursor' is {cursor!r}. Use one of {', '.join(_CURSORS)}.")
+        self.conn = self._connect(getattr(_extras(), _CURSORS[cursor.lower()]) if cursor else None)
+        return self.conn
+
+    def get_uri(self) -> str:
+        default_to_psycopg2()
+        db = self.connection
+        login = ":".join(quote(part, safe="") for part in (db.login, db.password) if part)
+        host = f"[{db.host}]" if ":" in (db.host or "") else quote(db.host or "", safe="")
+        query = urlencode(self._libpq_options(), quote_via=quote)
+        return (
+            f"postgresql://{login and login + '@'}{host}{f':{db.port}' if db.port else ''}"
+            f"/{self.database or db.schema or ''}{query and '?' + query}"
+        )
+
+    def get_sqlalchemy_engine(self, engine_kwargs: dict[str, Any] | None = None) -> Any:
+        # SQLAlchemy needs rows as tuples, whatever the extra `cursor` says.
+        return super().get_sqlalchemy_engine({"creator": self._connect, **(engine_kwargs or {})})
+
+    def get_pandas_df(self, sql: str, parameters: Any = None, **kwargs: Any) -> Any:
+        return self.get_df(sql, parameters, **kwargs)
+
+    def get_db_log_messages(self, conn: Any) -> None:
+        for notice in conn.notices if self.enable_log_db_messages else ():
+            self.log.info("%s", notice.strip())
+
+    def _run_command(self, cur: Any, sql_statement: str, parameters: Any) -> None:
+        # Waiting in Python lets a time-out or a stop cancel the statement. The callback is
+        # global and rules out COPY, so it is set only while no other thread could mind.
+        extensions = driver("psycopg2.extensions", "postgres")
+        previous = extensions.get_wait_callback()
+        if threading.active_count() == 1:
+            extensions.set_wait_callback(_wait_or_cancel)
+        try:
+            super()._run_command(cur, sql_statement, parameters)
+        finally:
+            extensions.set_wait_callback(previous)
+
+    def copy_expert(self, sql: str, filename: str) -> None:
+        """Run a COPY statement with the file as its STDIN or STDOUT."""
+        self.log.info("Running %s with %s", sql, filename)
+        mode = "wb" if "to stdout" in " ".join(sql.lower().split()) else "rb"
+        with closing(self.get_conn()) as conn, Path(filename).open(mode) as file:
+            conn.cursor().copy_expert(sql, file)
+            conn.commit()
+
+    def bulk_load(self, table: str, tmp_file: str) -> None:
+        self.copy_expert(f"COPY {table} FROM STDIN", tmp_file)
+
+    def bulk_dump(self, table: str, tmp_file: str) -> None:
+        self.copy_expert(f"COPY {table} TO STDOUT", tmp_file)
+
+    def _first_column(self, sql: str, *parameters: str) -> list[str]:
+        with closing(self._connect()) as conn, conn.cursor() as cursor:
+            cursor.execute(sql, parameters)
+            return [row[0] for row in cursor]
+
+    def get_table_primary_key(self, table: str, schema: str | None = None) -> list[str] | None:
+        return self._first_column(_PRIMARY_KEY, f"{schema}.{table}" if schema else table) or None
+
+    @cached_property
+    def reserved_words(self) -> Container[str]:
+        return set(
+            self._first_column("SELECT word FROM pg_get_keywords() WHERE catcode IN ('R', 'T')")
+        )
+
+    @staticmethod
+    def _serialize_cell(cell: Any, conn: Any = None) -> Any:
+        return _extras().Json(cell) if isinstance(cell, dict) else cell
+
+    def _insert_batch(self, cursor: Any, sql: str, batch: list[tuple[Any, ...]]) -> None:
+        _extras().execute_batch(cursor, sql, batch)  # executemany makes a round trip a row.
+
+    def _generate_insert_sql(
+        self,
+        table: str,
+        values: Sequence[Any],
+        target_fields: Sequence[str] | None = None,
+        replace: bool = False,
+        **kwargs: Any,
+    ) -> str:
+        insert = super()._generate_insert_sql(table, values, target_fields)
+        if not replace:
+            return insert
+        key = kwargs.get("replace_index") or self.get_table_primary_key(table)
+        if not (key and target_fields):
+            raise ValueError(
+                f"Replacing rows of {table} needs target_fields, and a primary key or replace_index."
+            )
+        key = [key] if isinstance(key, str) else key
+        updated = kwargs.get("replace_target")
+        if updated is None:
+            updated = [name for name in target_fields if name not in key]
+        conflict, columns = (
+            [quote_column(name, self.reserved_words) for name in names] for names in (key, updated)
+        )
+        assignments = ", ".join(f"{column} = excluded.{column}" for column in columns)
+        action = f"UPDATE SET {assignments}" if assignments else "NOTHING"
+        return f"{insert} ON CONFLICT ({', '.join(conflict)}) DO {action}"
+
+    def upsert_rows(
+        self,
+        table: str,
+        rows: Iterable[Iterable[Any]],
+        target_fields: Sequence[str],
+        conflict_fields: Sequence[str],
+        update_fields: Sequence[str] | None = None,
+        commit_every: int = 1000,
+        **kwargs: Any,
+    ) -> None:
+        kwargs.update(replace_index=conflict_fields, replace_target=update_fields)
+        self.insert_rows(table, rows, target_fields, commit_every, replace=True, **kwargs)
+
+
+def _wait_or_cancel(conn: Any) -> None:
+    try:
+        _extras().wait_select(conn)
+    except BaseException:
+        with suppress(conn.Error):  # The connection itself may be what failed.
+            conn.cancel()
+        raise

@@ -140,7 +140,8 @@ class OutletEvents(_ByAsset):
 
     def emitted(self, ti: Any, now: datetime) -> tuple[AssetEvent, ...]:
         """One event for each outlet, and one for each asset and extra that aliases were given."""
-        direct, aliased = [], {}
+        direct = []
+        aliased: dict[object, tuple[Any, dict[str, Any], list[str]]] = {}
         for outlet in ti.task.outlets:
             if not isinstance(outlet, BaseAsset):  # A lineage entity.
                 continue

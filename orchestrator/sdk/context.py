@@ -129,6 +129,8 @@ def _spelled(prefix: str, moment: Callable[[Any], Any], *forms: str) -> dict[str
 def _next_date(ti: Any) -> Any:
     if ti.dag_run.external_trigger:
         return ti.logical_date
+    if ti.run.interval_start == ti.run.logical_date != ti.run.interval_end:
+        return ti.dag_run.data_interval_end
     return convert_to_utc(ti.task.dag.following_schedule(ti.logical_date))
 
 

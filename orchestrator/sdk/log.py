@@ -7,7 +7,7 @@ from typing import Any
 class KeywordLogger(logging.Logger):
     """Also takes structlog's `log.info("Sent", rows=3)`, which providers for Airflow 3 use."""
 
-    def _log(  # type: ignore[override]
+    def _log(
         self,
         level: int,
         msg: object,

@@ -24,7 +24,7 @@ def should_hide_value_for_key(name: object) -> bool:
 
 
 def mask_secret(secret: Any, name: str | None = None) -> None:
-    """Mask a string from now on, or those in a collection; if named, only if the name is sensitive."""
+    """Mask a string, or those in a collection. One with a name only if that is sensitive."""
     if isinstance(secret, Mapping):
         for key, value in secret.items():
             mask_secret(value, name if should_hide_value_for_key(name) else str(key))

@@ -1,5 +1,4 @@
-"""Airflow's ORM models and sessions. A file may import them; a query fails, and names the remedy."""
-
+"""Airflow's ORM models and sessions. They import; a query fails, and names the remedy."""
 
 import inspect
 import os

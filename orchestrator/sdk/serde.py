@@ -197,9 +197,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def _open(fields: dict[str, Any]) -> Any:
-    if CLASSNAME not in fields or VERSION not in fields:
+    if CLASSNAME not in fields or VERSION not in fields or DATA not in fields:
         return fields
-    name, data = fields[CLASSNAME], fields.get(DATA)
+    name, data = fields[CLASSNAME], fields[DATA]
     if name in _READERS:
         return _READERS[name](data)
     if name.startswith("numpy."):

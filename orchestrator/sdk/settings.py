@@ -1,4 +1,4 @@
-"""`airflow.settings`. The values that come from the configuration are read when they are asked for."""
+"""`airflow.settings`. Its values are read from the configuration when they are asked for."""
 
 import json
 import sys

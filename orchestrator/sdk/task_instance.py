@@ -216,12 +216,16 @@ class TaskInstance(LoggingMixin, Table):
         date = convert_to_utc(execution_date)
         run = xcom.find_run(task.dag_id, run_id, date) if run_id or date else None
         if run is None:
-            self.test_mode, date = True, date or datetime.now(UTC)
+            self.test_mode, date = True, date or coerce_datetime(datetime.now(UTC))
             run = Run(
                 dag_id=task.dag_id,
                 run_id=run_id or DagRunType.MANUAL.generate_run_id(date),
                 run_type=RunType.MANUAL,
-                **dict.fromkeys(_RUN_DATES, date),
+                logical_date=date,
+                interval_start=date,
+                interval_end=date,
+                run_after=date,
+                queued_at=date,
             )
         self.dag_run = DagRun(run, task.get_dag())
         self.task, self.task_id, self.map_index, self.state = task, task.task_id, map_index, state
@@ -298,10 +302,7 @@ class TaskInstance(LoggingMixin, Table):
 
     @property
     def expanded_ti_count(self) -> int | None:
-        if self.map_index == UNMAPPED:
-            return None
-        siblings = self.dag_run.get_task_instances(task_ids=self.task_id)
-        return sum(ti.state is not TaskState.REMOVED for ti in siblings)
+        return self.task.expander.count if self.task.expander else None
 
     def merged_params(self, *, checked: bool) -> dict[str, Any]:
         """The task's and the DAG's, under the run's conf. Raises ParamValidationError."""
@@ -414,6 +415,3 @@ class TaskInstance(LoggingMixin, Table):
             for row in xcom.in_order(rows, tasks, indexes)
             if row or dialect() == 3  # Airflow 2 leaves out what is missing.
         ]
-
-
-_RUN_DATES = ("logical_date", "interval_start", "interval_end", "run_after", "queued_at")

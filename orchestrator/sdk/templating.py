@@ -1,7 +1,7 @@
 """Renders an operator's template fields with Jinja."""
 
 import os
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from inspect import CO_VARKEYWORDS
@@ -87,7 +87,7 @@ class Sandboxed(SandboxedEnvironment):
 
 class Native(Sandboxed, NativeEnvironment):
     code_generator_class = NativeEnvironment.code_generator_class
-    concat = staticmethod(NativeEnvironment.concat)  # type: ignore[assignment]
+    concat = staticmethod(NativeEnvironment.concat)
 
 
 Native.template_class = NativeEnvironment.template_class
@@ -178,8 +178,6 @@ class Renderer:
         self.context = context
         self.dag = dag or context.get("dag")
         self._env = env
-        # Items that a mapped task got from an XCom are data, and are never rendered.
-        self._verbatim: Container[int] = getattr(owner, "verbatim", ())
         self._seen: set[int] = set()
         self._extensions = tuple(getattr(owner, "template_ext", ()))
         self._native: bool | None = getattr(owner, "render_template_as_native_obj", None)
@@ -220,7 +218,7 @@ class Renderer:
                 setattr(parent, name, rendered)
 
     def value(self, value: Any) -> Any:
-        if type(value) in _SCALARS or id(value) in self._verbatim or id(value) in self._seen:
+        if type(value) in _SCALARS or id(value) in self._seen:
             return value
         if isinstance(value, str):
             return self._text(value)

@@ -105,4 +105,4 @@ def parse(string: str, timezone: Any = None, *, strict: bool = False) -> Any:
 
 
 def from_timestamp(timestamp: float, tz: Any = utc) -> pendulum.DateTime:
-    return pendulum.from_timestamp(timestamp, local_timezone() if tz == "local" else tz)
+    return pendulum.from_timestamp(timestamp).in_timezone(tz)

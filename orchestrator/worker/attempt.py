@@ -130,7 +130,24 @@ class Attempt:
             return self._ended(TaskState.SKIPPED)
         except BaseException as error:
             self.context["exception"] = error
-            return _failure(self.job, error)
+            return self._by_retry_policy(_failure(self.job, error), error)
+
+    def _by_retry_policy(self, outcome: Outcome, error: BaseException) -> Outcome:
+        ti = self.ti
+        if outcome.state is not TaskState.UP_FOR_RETRY or not (policy := ti.task.retry_policy):
+            return outcome
+        try:
+            decision = policy.evaluate(error, ti.try_number, ti.max_tries, self.context)
+        except Exception as problem:
+            logs.say(f"The retry_policy failed, so the usual retries apply: {problem!r}", "ERROR")
+            return outcome
+        if decision.reason:
+            logs.say(f"The retry_policy says: {decision.reason}")
+        if decision.action == "fail":
+            return replace(outcome, state=TaskState.FAILED)
+        if decision.retry_delay is None:
+            return outcome
+        return replace(outcome, due_at=outcome.ended_at + decision.retry_delay)
 
     def _leave_fork(self) -> None:
         """The user's code forked, and its copy has come back here: end it as Python would."""
@@ -185,6 +202,7 @@ class Attempt:
 
     def _work(self) -> Outcome:
         resume = self.job.resume
+        due_at: datetime | None
         while True:
             try:
                 return self._execute(resume or Resume())
@@ -321,7 +339,7 @@ class Attempt:
 
 def _wait_in_place(ti: TaskInstance, resume: Resume, due_at: datetime | None) -> Resume:
     """Under `tasks test`, where no scheduler would start the next attempt."""
-    seconds = due_at and max(due_at.timestamp() - time.time(), 0)
+    seconds = max(due_at.timestamp() - time.time(), 0) if due_at else None
     if resume.trigger is None:
         time.sleep(seconds or 0)
         return resume

@@ -33,7 +33,10 @@ _BODY = (
 
 
 def load_dag(file: str, dag_id: str) -> Any:
-    dags = importing.import_dags(file)
+    seconds = runtime.config().dagbag_import_timeout
+    reason = f"Importing {file} took longer than [core] dagbag_import_timeout, {seconds:g} seconds."
+    with watchdog.time_limit(seconds if seconds > 0 else None, AirflowTaskTimeout, reason):
+        dags = importing.import_dags(file)
     if dag_id not in dags:
         raise AirflowException(f"{file} no longer defines the DAG {dag_id!r}.")
     return dags[dag_id]

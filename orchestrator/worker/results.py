@@ -65,7 +65,7 @@ def _shown(value: Any, budget: list[float], is_hidden: bool, depth: int) -> Any:
 
 def returned(ti: Any, result: Any) -> Iterator[Pushed]:
     """The XComs of a task's result. Raises if a later task is to map over it, and cannot."""
-    values = {}
+    values: dict[str, Any] = {}
     if ti.task.do_xcom_push and result is not None:
         if ti.task.multiple_outputs:
             if not isinstance(result, Mapping) or not all(isinstance(key, str) for key in result):

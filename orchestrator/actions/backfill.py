@@ -11,8 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from orchestrator.actions import repair
+from orchestrator.actions import past, repair
 from orchestrator.actions.backfill_plan import Preview, Request, Step, in_range, survey
+from orchestrator.actions.catalog import get_dag
 from orchestrator.actions.trigger import new_run, runnable_dag, valid_conf
 from orchestrator.model.changes import DagChanged, RunsChanged
 from orchestrator.model.errors import Conflict, NotFound
@@ -157,6 +158,21 @@ def latest(db: Database, dag_id: str | None = None, limit: int | None = None) ->
     with db.read() as c:
         found = backfills.latest(c, dag_id, limit)
         return [Progress(each, backfills.counts(c, each.id)) for each in found]
+
+
+def is_deadlocked(db: Database, backfill_id: int) -> bool:
+    """Whether its oldest unfinished run waits for an earlier run that will not move by itself."""
+    with db.read() as c:
+        dag = get_dag(c, get_backfill(c, backfill_id).dag_id)
+        graph = Graph(dag.spec)
+        for run in backfills.runs_of(c, backfill_id, UNFINISHED_RUNS, limit=1):
+            waiting = [ti.task_id for ti in instances.of_run(c, run.id) if ti.state is None]
+            tasks = filter(None, map(graph.tasks.get, waiting))
+            holds = [past.hold_on_task(c, dag, graph, run, task) for task in tasks]
+            for hold in filter(None, [past.hold_on_run(c, dag, run), *holds]):
+                if hold.previous.state not in UNFINISHED_RUNS:
+                    return True
+    return False
 
 
 def cancel(db: Database, by: str, backfill_id: int) -> Progress:

@@ -80,6 +80,11 @@ class Preview(Struct, frozen=True):
     def count(self, *actions: Action) -> int:
         return sum(step.action in actions for step in self.steps)
 
+    @property
+    def work(self) -> int:
+        """How many runs it takes on."""
+        return len(self.steps) - self.count("keep")
+
 
 def in_range(request: Request, plans: Iterable[RunPlan]) -> list[RunPlan]:
     """Draws the plans from the timetable, which may be slow, so outside any transaction."""

@@ -30,9 +30,18 @@ _STARTED = EXECUTING | {TaskState.DEFERRED, TaskState.UP_FOR_RESCHEDULE}
 
 
 def clear(
-    db: Database, by: str, selection: Selection, *, dry_run: bool = False, limit: int | None = None
+    db: Database,
+    by: str,
+    selection: Selection,
+    *,
+    dry_run: bool = False,
+    limit: int | None = None,
+    reset_runs: bool = True,
 ) -> Affected:
-    """Have the instances run again. A running one is stopped first, and earlier tries stay."""
+    """Have the instances run again. A running one is stopped first, and earlier tries stay.
+
+    Without `reset_runs`, a finished run stays finished, so nothing in it runs yet.
+    """
     now = datetime.now(UTC)
     with db.read() if dry_run else db.write() as c:
         first = selecting.resolve(c, selection, with_setups=True)
@@ -46,7 +55,10 @@ def clear(
                 is_whole = part is first and selection.is_whole_runs
                 pks = part.run_pks if is_whole else list(selecting.count(c, part.scopes))
                 clear_scopes(c, part.graph, part.scopes, now)
-                requeue(c, part.graph.spec.dag_id, pks, now)
+                if reset_runs:
+                    requeue(c, part.graph.spec.dag_id, pks, now)
+                else:
+                    changes.announce(c, RunsChanged(part.graph.spec.dag_id, tuple(pks)))
             _record(c, by, "clear", selection, affected)
             for dag_id in {part.graph.spec.dag_id for part in parts} - {selection.dag_id}:
                 audit.record(c, by, "clear", dag_id, detail=f"by a marker in {selection.dag_id}")

@@ -18,7 +18,7 @@ from orchestrator.model.states import RunType
 from orchestrator.rules import params, run_ids
 from orchestrator.rules.graph import Graph
 from orchestrator.rules.schedules import Timeline
-from orchestrator.store import audit, changes, instances, runs
+from orchestrator.store import audit, changes, dags, instances, runs
 from orchestrator.store.database import Database
 from orchestrator.store.repairs import Scope
 
@@ -49,7 +49,7 @@ def trigger(
     if interval and interval.start > interval.end:
         raise Invalid("The data interval starts after its end. Swap the two.")
     with db.read() as c:
-        dag = runnable_dag(c, dag_id)
+        dag = dags.outline(c, dag_id) or get_dag(c, dag_id)
     conf = valid_conf(dag, conf, db.config)  # May import jsonschema, so not under the write lock.
     with db.write() as c:
         dag = runnable_dag(c, dag_id)

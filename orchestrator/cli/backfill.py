@@ -111,7 +111,7 @@ def backfill_dag(
             went_well &= dag.semantics.dialect == 2  # Airflow 3 takes an empty range for an error.
         elif not dry_run:
             if started := _start(db, its_request, found, yes):
-                went_well &= watch(db, started, found, verbose)
+                went_well &= watch(db, started, found.work, verbose)
             went_well &= _has_no_old_failures(found, "--rerun-failed-tasks")
     if not went_well:
         sys.exit(FAILED)
@@ -165,7 +165,7 @@ def create(wait: bool, dry_run: bool, yes: bool, form: str, **asked: Any) -> Non
         return
     _has_no_old_failures(found, "--reprocess-behavior failed")
     started = _start(db, request, found, yes)
-    went_well = not (started and wait) or watch(db, started, found, verbose=False)
+    went_well = not (started and wait) or watch(db, started, found.work, verbose=False)
     print_rows([_row(actions.progress(db, started.id))] if started else [], form)
     if started and not wait:
         session.warn_if_no_scheduler(db)
@@ -279,14 +279,14 @@ def _nearest(db: Database, dag: Dag, start: datetime, end: datetime) -> list[Run
 
 
 def _start(db: Database, request: Request, found: Preview, yes: bool) -> Backfill | None:
-    if not (work := len(found.steps) - found.count("keep")):
+    if not found.work:
         say("Nothing to do: every run exists and has finished.")
         return None
     if not yes and sys.stdin.isatty():
         if redone := found.count("redo"):
             confirm(f"Run finished work again in {counted(redone, 'run')}?")
-        elif work > _VERY_MANY_RUNS:
-            confirm(f"Start {counted(work, 'run')}?")
+        elif found.work > _VERY_MANY_RUNS:
+            confirm(f"Start {counted(found.work, 'run')}?")
     return actions.start(db, session.actor(), request, (step.plan for step in found.steps))
 
 

@@ -13,7 +13,7 @@ from orchestrator.actions import transfer
 from orchestrator.actions.inputs import parse_json
 from orchestrator.cli import options, session
 from orchestrator.cli.output import counted, print_rows, read_file, say, some_of, write_private
-from orchestrator.cli.shell import ask_backend
+from orchestrator.cli.secrets import ask_backend
 from orchestrator.cli.tree import Group
 from orchestrator.model.codec import to_json
 from orchestrator.model.errors import Invalid

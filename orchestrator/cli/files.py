@@ -2,16 +2,16 @@
 
 import os
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 import click
 
-from orchestrator.actions.catalog import Catalog, describe
+from orchestrator.actions.catalog import describe
 from orchestrator.cli import options, session
 from orchestrator.cli.output import counted, print_rows, say
 from orchestrator.cli.tree import FAILED
-from orchestrator.host.refresh import load_files
+from orchestrator.host.refresh import load_files, refresh
 from orchestrator.model.errors import Invalid
 from orchestrator.model.records import Dag, Notice
 from orchestrator.rules import semantics
@@ -29,7 +29,7 @@ class File(NamedTuple):
 
 def scan(db: Database, path: str | None, *, lint: bool = False) -> list[File]:
     """Load every file under the path afresh, and store nothing."""
-    loads = sorted(load_files(db, path or db.config.dags_folder, lint=lint), key=lambda x: x[0])
+    loads = sorted(load_files(db, path, lint=lint), key=lambda x: x[0])
     with db.read() as c:
         imported = meta.imported_dialect(c)
         stored = {dag.dag_id: dag for dag in dags.outlines(c)}
@@ -83,8 +83,9 @@ def check(path: str | None, subdir: str | None, strict: bool, form: str) -> None
             for level, name, n in errors + warnings
         )
         print_rows(rows, form)
+    loaded = sum(len(file.dags) for file in files)
     say(
-        f"{counted(sum(len(file.dags) for file in files), 'DAG')} in {counted(len(files), 'file')}: "
+        f"{counted(loaded, 'DAG')} in {counted(len(files), 'file')}: "
         f"{counted(len(errors), 'error')}, {counted(len(warnings), 'warning')}."
     )
     if errors or (strict and warnings):
@@ -101,7 +102,7 @@ def list_import_errors(subdir: str | None, form: str) -> None:
     if subdir:
         errors = {file.path: file.error for file in scan(db, subdir) if file.error}
     else:
-        session.refresh(db)
+        refresh(db)
         with db.read() as c:
             errors = {file.path: file.error for file in dags.broken_files(c)}
     folder = db.config.dags_folder
@@ -138,9 +139,7 @@ def report(subdir: str | None, form: str) -> None:
 def reserialize(subdir: str | None) -> None:
     """Load every file again now, changed or not."""
     db = session.database()
-    session.refresh(db, None, subdir)
-    loads = load_files(db, subdir or db.config.dags_folder)
-    with db.write() as c:
-        catalog = Catalog(c, db.config)
-        files = [catalog.record(path, loaded, datetime.now(UTC)) for path, loaded in loads]
+    refresh(db, subdir=subdir, force=True)
+    with db.read() as c:
+        files = dags.files(c)
     say(f"Loaded {counted(len(files), 'file')}; {sum(bool(f.error) for f in files)} failed.")

@@ -157,6 +157,4 @@ def set_dialect(dag_id: str, dialect: str) -> None:
     dag = actions.set_dialect(db, session.actor(), dag_id, 2 if dialect == "2" else 3)
     say(f"{dag_id} now follows dialect {dialect}.")
     if plan := next(timetables.upcoming(db, dag, datetime.now(UTC)), None):
-        say(
-            f"Its next run has the logical date {iso(plan.logical_date)}, and is due {iso(plan.run_after)}."
-        )
+        say(f"Next run: logical date {iso(plan.logical_date)}, due {iso(plan.run_after)}.")

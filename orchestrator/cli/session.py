@@ -14,6 +14,7 @@ from orchestrator.actions.lookup import get_run
 from orchestrator.cli.options import parse_date
 from orchestrator.cli.output import warn
 from orchestrator.config import Config
+from orchestrator.host.refresh import refresh
 from orchestrator.model.errors import Invalid, NotFound
 from orchestrator.model.records import Dag, Run
 from orchestrator.store import dags, runs
@@ -34,12 +35,6 @@ def actor() -> str:
         return os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):  # A container may run under a user id that has no name.
         return f"uid {os.getuid()}"
-
-
-def refresh(db: Database, dag_id: str | None = None, subdir: str | None = None) -> None:
-    from orchestrator.host import refresh
-
-    refresh.refresh(db, dag_id, subdir)
 
 
 def load_dag(db: Database, dag_id: str, subdir: str | None = None) -> Dag:

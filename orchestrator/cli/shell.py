@@ -6,7 +6,6 @@ import sys
 import click
 
 from orchestrator import __version__
-from orchestrator.config import Config
 
 
 @click.command()
@@ -35,15 +34,7 @@ def completion(shell: str) -> None:
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 def python(args: tuple[str, ...]) -> None:
     """Run Python so that `import airflow` works, as in `orchestrator python -m pytest`."""
-    os.execve(sys.executable, [sys.executable, *args], _with_airflow())
-
-
-def _with_airflow() -> dict[str, str]:
     from orchestrator import compat
 
-    paths = filter(None, [compat.path(), os.environ.get("PYTHONPATH")])
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
-
-
-def ask_backend(config: Config, kind: str, name: str) -> str | None:
-    return None
+    paths = os.pathsep.join(filter(None, [compat.path(), os.environ.get("PYTHONPATH")]))
+    os.execve(sys.executable, [sys.executable, *args], {**os.environ, "PYTHONPATH": paths})

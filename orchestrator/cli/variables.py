@@ -19,7 +19,7 @@ from orchestrator.cli.output import (
     warn,
     write_private,
 )
-from orchestrator.cli.shell import ask_backend
+from orchestrator.cli.secrets import ask_backend
 from orchestrator.cli.tree import Group
 from orchestrator.model.errors import NotFound
 from orchestrator.model.records import Variable

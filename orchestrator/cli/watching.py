@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from orchestrator.actions import backfill as actions
-from orchestrator.actions.backfill import Preview, Progress
+from orchestrator.actions.backfill import Progress
 from orchestrator.cli import session
 from orchestrator.cli.output import coloured, counted, instance_name, say
 from orchestrator.model.records import Backfill
@@ -20,8 +20,8 @@ _LINE_SECONDS = 5  # Between two lines of progress in a log.
 _MOST_FAILURES_SHOWN = 20
 
 
-def watch(db: Database, backfill: Backfill, found: Preview, verbose: bool) -> bool:
-    """Whether everything that it took on succeeded, but for runs that are not due yet."""
+def watch(db: Database, backfill: Backfill, planned: int, verbose: bool) -> bool:
+    """Whether all the `planned` runs succeeded, but for those that are not due yet."""
     watcher = _Watcher(db, backfill, verbose)
     try:
         with _progress_bar() as show:
@@ -32,7 +32,7 @@ def watch(db: Database, backfill: Backfill, found: Preview, verbose: bool) -> bo
             f"command if given again. To give it up: `orchestrator backfill cancel {backfill.id}`."
         )
         raise
-    return watcher.summarize(len(found.steps) - found.count("keep"))
+    return watcher.summarize(planned)
 
 
 class _Watcher:
@@ -44,7 +44,7 @@ class _Watcher:
         self._counts: dict[RunState, int] = {}
         self._reported: set[int] = set()
         self._not_due = 0
-        self._is_stuck = False
+        self._causes = ""
 
     def look(self, show: Callable[[Progress], None]) -> bool:
         """Whether there is nothing more to wait for."""
@@ -60,10 +60,20 @@ class _Watcher:
             return True
         if self._not_due:
             return progress.done + self._not_due >= progress.total
+        return time.monotonic() - self._moved > _STILL_SECONDS and self._is_stuck()
+
+    def _is_stuck(self) -> bool:
+        """If nothing runs, say why, once for each cause. Only a deadlock ends the wait."""
+        backfill, self._moved = self._backfill, time.monotonic()
         with self._db.read() as c:
-            if backfills.is_busy(c, self._backfill.dag_id):
-                self._moved = time.monotonic()
-        return False
+            oldest = backfills.runs_of(c, backfill.id, UNFINISHED_RUNS, limit=1)
+            if not oldest or backfills.is_busy(c, backfill.dag_id):
+                return False
+        causes = in_words(explain(self._db, backfill.dag_id, run_id=oldest[0].run_id))
+        if causes != self._causes:
+            self._causes = causes
+            say(causes)
+        return actions.is_deadlocked(self._db, backfill.id)
 
     def _report_ended_runs(self) -> None:
         with self._db.read() as c:

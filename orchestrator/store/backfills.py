@@ -78,12 +78,12 @@ def failures(c: Connection, backfill_id: int) -> list[tuple[str, str, int, TaskS
 
 
 def is_busy(c: Connection, dag_id: str) -> bool:
-    """Whether any task of the DAG is past waiting for its dependencies, and not finished."""
+    """Whether any task of the DAG runs, or waits for a retry, a poke or a trigger."""
     statement = (
         select(run.c.id)
         .join(task_instance)
         .where(run.c.state == RunState.RUNNING, run.c.dag_id == dag_id)
-        .where(task_instance.c.state.not_in(FINISHED))
+        .where(task_instance.c.state.not_in({*FINISHED, TaskState.SCHEDULED}))
     )
     return c.scalar(statement.limit(1)) is not None
 

@@ -1,0 +1,157 @@
+"""`status` and `jobs check`."""
+
+import socket
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from typing import NamedTuple
+
+import click
+from sqlalchemy import Connection
+
+from orchestrator.actions.explain import scheduler_is_alive
+from orchestrator.cli import options, session
+from orchestrator.cli.output import counted, instance_name, iso, print_rows, some_of
+from orchestrator.model.errors import Unavailable
+from orchestrator.model.messages import FindRuns
+from orchestrator.model.records import Dag, Run
+from orchestrator.model.states import EXECUTING, FINISHED, RunState, TaskState
+from orchestrator.rules.schedules import Timeline
+from orchestrator.store import backfills, dags, instances, reports, runs, workers
+from orchestrator.store.database import Database
+
+_MOST = 10  # Lines in each section.
+_LATELY = timedelta(hours=24)
+_HEADINGS = {
+    "health": "Health",
+    "running": "Running",
+    "failed": "Failed in the last 24 hours",
+    "next": "Next",
+}
+
+
+class _Line(NamedTuple):
+    section: str
+    name: str
+    detail: str
+    run_id: str | None = None
+    at: datetime | None = None
+
+
+@click.command()
+@options.output
+def status(form: str) -> None:
+    """Show health, what runs, what failed lately, and what is next."""
+    db = session.database()
+    every = session.all_dags(db)
+    now = datetime.now(UTC)
+    is_alive = scheduler_is_alive(db)
+    with db.read() as c:
+        lines = [*_health(db, c, every, is_alive, now), *_running(c, now), *_failed(c, now)]
+    lines += _next(every, is_alive, now)
+    if form != "table":
+        print_rows(({**line._asdict(), "at": iso(line.at)} for line in lines), form)
+        return
+    sections = {name: list(those) for name, those in groupby(lines, key=lambda line: line.section)}
+    width = max(len(line.name) for line in lines)
+    for name, heading in _HEADINGS.items():
+        click.secho(heading, bold=True)
+        for line in sections.get(name, [_Line(name, "", "")]):
+            words = filter(None, [f"{line.name or 'nothing':{width}}", line.run_id, line.detail])
+            click.echo(f"  {'  '.join(words)}".rstrip())
+
+
+def _health(
+    db: Database, c: Connection, every: list[Dag], is_alive: bool, now: datetime
+) -> Iterator[_Line]:
+    leader = workers.leader(c)
+    if leader and is_alive:
+        state = (
+            f"running on {leader.hostname}, pid {leader.pid}, for {_span(now - leader.started_at)}"
+        )
+    else:
+        seen = f", last seen {_span(now - leader.heartbeat_at)} ago" if leader else ""
+        state = f"NOT RUNNING{seen}. Start it with `orchestrator standalone`."
+    yield _Line("health", "scheduler", state, at=leader.heartbeat_at if leader else None)
+    yield _Line("health", "database", str(db))
+    paused = sum(dag.is_paused for dag in every)
+    yield _Line("health", "DAGs", f"{len(every) - paused:,} unpaused, {paused:,} paused")
+    counts = reports.unfinished_counts(c)
+    yield _Line("health", "runs", ", ".join(f"{n:,} {state}" for state, n in counts.items()))
+    if broken := [file.path for file in dags.broken_files(c)]:
+        yield _Line(
+            "health", "import errors", f"{some_of(broken, 3)}. See `orchestrator dags check`."
+        )
+    for each in backfills.unfinished(c)[:_MOST]:
+        counts = backfills.counts(c, each.id)
+        done = counts[RunState.SUCCESS] + counts[RunState.FAILED]
+        detail = f"{each.dag_id}: {done:,} of {counted(sum(counts.values()), 'run')} done"
+        yield _Line("health", f"backfill {each.id}", detail)
+
+
+def _running(c: Connection, now: datetime) -> Iterator[_Line]:
+    for run in runs.find(c, FindRuns(states=(RunState.RUNNING,), limit=_MOST)):
+        found = instances.of_run(c, run.id)
+        done = sum(ti.state in FINISHED for ti in found)
+        busy = [instance_name(ti.task_id, ti.map_index) for ti in found if ti.state in EXECUTING]
+        doing = f"at {some_of(busy, 3)}" if busy else "waiting"
+        since = _span(now - (run.start_date or now))
+        detail = f"for {since}, {done:,}/{len(found):,} tasks done, {doing}"
+        yield _Line("running", run.dag_id, detail, run.run_id, run.start_date)
+
+
+def _failed(c: Connection, now: datetime) -> Iterator[_Line]:
+    for run in reports.failed_since(c, now - _LATELY, _MOST):
+        ago = f"{_span(now - (run.end_date or now))} ago"
+        yield _Line("failed", run.dag_id, ago + _cause(c, run), run.run_id, run.end_date)
+
+
+def _cause(c: Connection, run: Run) -> str:
+    for ti in instances.of_run(c, run.id):
+        if ti.state is TaskState.FAILED:
+            return f", {instance_name(ti.task_id, ti.map_index)}: {ti.error or 'failed':.80}"
+    return ""
+
+
+def _next(every: list[Dag], is_alive: bool, now: datetime) -> Iterator[_Line]:
+    coming = []
+    for dag in every:
+        if not dag.is_paused:
+            plan = dag.next_run if is_alive else None
+            if plan := plan or Timeline(dag.spec, dag.semantics).next(dag.cursor, now):
+                coming.append((plan.run_after, dag.dag_id))
+    for at, dag_id in sorted(coming)[:_MOST]:
+        when = f"in {_span(at - now)}" if at > now else f"due for {_span(now - at)}"
+        yield _Line("next", dag_id, f"{iso(at)}, {when}", at=at)
+
+
+def _span(time: timedelta) -> str:
+    seconds = max(time.total_seconds(), 0)
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+@click.command()
+@click.option("--job-type", help="Any: the scheduler also loads files and watches triggers.")
+@click.option("--hostname", help="Only on that machine.")
+@options.flag("--local", help="Only on this machine.")
+@options.harmless("--limit", takes_value=True)
+@options.harmless("--allow-multiple")
+def check_jobs(job_type: str | None, hostname: str | None, local: bool) -> None:
+    """Exit with 0 if a scheduler is alive, leading or standing by; else with 1."""
+    db = session.database()
+    hostname = socket.gethostname() if local else hostname
+    oldest = datetime.now(UTC) - timedelta(seconds=db.config.scheduler_health_check_threshold)
+    is_led = scheduler_is_alive(db)
+    with db.read() as c:
+        alive = [
+            each
+            for each in workers.everyone(c)
+            if each.kind == "scheduler" and each.heartbeat_at > oldest
+            if hostname in (None, each.hostname)
+        ]
+    if not (alive and is_led):
+        raise Unavailable("No alive jobs found.")
+    click.echo("Found one alive job." if len(alive) == 1 else f"Found {len(alive)} alive jobs.")

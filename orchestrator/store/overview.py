@@ -1,0 +1,223 @@
+"""What the pages read. Each statement's cost is bounded by a page or by one run."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, select
+
+from orchestrator.model.records import Run, TaskInstance, Try
+from orchestrator.model.states import UNFINISHED_RUNS, RunState, TaskState
+from orchestrator.store import instances
+from orchestrator.store.rows import fetch, select_records
+from orchestrator.store.tables import (
+    asset,
+    asset_event,
+    asset_link,
+    audit,
+    dag,
+    earlier_try,
+    run,
+    task_instance,
+    xcom,
+)
+
+_LONGEST_FILTER = 500  # For more tasks than this, reading the whole run is faster.
+_LONGEST_XCOM = 200_000
+
+# Lists leave out what may be large.
+_RUN_FIELDS = [name for name in Run.__struct_fields__ if name not in ("conf", "options")]
+_RUNS = select(*(run.c[name] for name in _RUN_FIELDS))
+_NEWEST_FIRST = (run.c.position.desc(), run.c.id.desc())
+_OF_DAG = _RUNS.where(run.c.dag_id == bindparam("dag_id"))
+_RECENT = _OF_DAG.order_by(*_NEWEST_FIRST).limit(bindparam("limit"))
+_IN_RUN = task_instance.c.run_pk == bindparam("run_pk")
+_IN_TASKS = task_instance.c.task_id.in_(bindparam("task_ids", expanding=True))
+_BY_STATE = (
+    select(task_instance.c.state, func.aggregate_strings(task_instance.c.task_id, "\n"))
+    .where(_IN_RUN)
+    .group_by(task_instance.c.state)
+)
+_BY_STATE_OF_TASKS = _BY_STATE.where(_IN_TASKS)
+_SPANS = (
+    select(
+        task_instance.c.task_id,
+        func.count(),
+        func.min(task_instance.c.start_date),
+        func.max(task_instance.c.end_date),
+        func.max(task_instance.c.try_number),
+        func.max(task_instance.c.error),
+    )
+    .where(_IN_RUN, _IN_TASKS)
+    .group_by(task_instance.c.task_id)
+)
+
+
+class Span(NamedTuple):
+    """All the instances of one task in one run."""
+
+    instances: int
+    start_date: datetime | None
+    end_date: datetime | None
+    try_number: int
+    error: str | None
+
+
+def _runs(c: Connection, statement: Select[Any], **values: object) -> list[Run]:
+    rows = c.execute(statement, values)
+    return [Run(**dict(zip(_RUN_FIELDS, row, strict=True))) for row in rows]
+
+
+def _beyond(other: Run, is_later: bool) -> list[ColumnElement[bool]]:
+    if is_later:
+        tie = (run.c.position > other.position) | (run.c.id > other.id)
+        return [run.c.position >= other.position, tie]
+    tie = (run.c.position < other.position) | (run.c.id < other.id)
+    return [run.c.position <= other.position, tie]
+
+
+def earlier_runs(c: Connection, dag_id: str, limit: int, than: Run | None = None) -> list[Run]:
+    """Newest first, without their conf and options."""
+    statement = _RECENT.where(*_beyond(than, is_later=False)) if than else _RECENT
+    return _runs(c, statement, dag_id=dag_id, limit=limit)
+
+
+def later_runs(c: Connection, than: Run, limit: int) -> list[Run]:
+    """Oldest first."""
+    statement = _OF_DAG.where(*_beyond(than, is_later=True)).order_by(run.c.position, run.c.id)
+    return _runs(c, statement.limit(limit), dag_id=than.dag_id)
+
+
+def run_page(
+    c: Connection,
+    limit: int,
+    offset: int = 0,
+    *,
+    dag_id: str | None = None,
+    state: RunState | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    backfill_id: int | None = None,
+) -> list[Run]:
+    """One DAG's runs by date, or else everyone's as they were made; the newest first."""
+    statement = _RUNS.order_by(*_NEWEST_FIRST) if dag_id else _RUNS.order_by(run.c.id.desc())
+    if state is RunState.SUCCESS:  # Most runs: the state's index would mean sorting them all.
+        statement = statement.where(run.c.state.not_in(set(RunState) - {state}))
+    elif state:
+        statement = statement.where(run.c.state == state)
+    for column, wanted in ((run.c.dag_id, dag_id), (run.c.backfill_id, backfill_id)):
+        if wanted is not None:
+            statement = statement.where(column == wanted)
+    if since:
+        statement = statement.where(run.c.position >= since)
+    if until:
+        statement = statement.where(run.c.position <= until)
+    return _runs(c, statement.limit(limit).offset(offset))
+
+
+def run_dates(
+    c: Connection, dag_id: str, since: datetime, before: datetime, limit: int
+) -> list[tuple[datetime, RunState]]:
+    these = run.c.dag_id == dag_id, run.c.position >= since, run.c.position < before
+    statement = select(run.c.position, run.c.state).where(*these).order_by(run.c.position)
+    return [(position, state) for position, state in c.execute(statement.limit(limit))]
+
+
+def running_dags(c: Connection) -> set[str]:
+    return set(c.scalars(select(run.c.dag_id).where(run.c.state == RunState.RUNNING)))
+
+
+def failing_dags(c: Connection) -> set[str]:
+    """Those whose latest finished run failed."""
+    finished = run.c.dag_id == dag.c.dag_id, run.c.state.not_in(UNFINISHED_RUNS)
+    latest = select(run.c.state).where(*finished).order_by(*_NEWEST_FIRST).limit(1)
+    return set(c.scalars(select(dag.c.dag_id).where(latest.scalar_subquery() == RunState.FAILED)))
+
+
+def tasks_by_state(
+    c: Connection, run_pk: int, task_ids: Collection[str]
+) -> dict[TaskState | None, list[str]]:
+    """A task id for each instance, perhaps of other tasks too. Joined, since rows are slow."""
+    statement = _BY_STATE if len(task_ids) > _LONGEST_FILTER else _BY_STATE_OF_TASKS
+    rows = c.execute(statement, {"run_pk": run_pk, "task_ids": list(task_ids)})
+    return {state: joined.split("\n") for state, joined in rows}
+
+
+def spans(c: Connection, run_pk: int, task_ids: Sequence[str]) -> dict[str, Span]:
+    rows = c.execute(_SPANS, {"run_pk": run_pk, "task_ids": task_ids})
+    return {task_id: Span(*rest) for task_id, *rest in rows}
+
+
+def instance_page(
+    c: Connection,
+    run_pk: int,
+    limit: int,
+    offset: int = 0,
+    *,
+    task_id: str | None = None,
+    states: Collection[TaskState | None] = (),
+) -> list[TaskInstance]:
+    statement = instances.SELECT.where(task_instance.c.run_pk == run_pk)
+    if task_id:
+        statement = statement.where(task_instance.c.task_id == task_id)
+    if states:
+        state = task_instance.c.state
+        statement = statement.where(state.in_(states) | (state.is_(None) & (None in states)))
+    statement = statement.order_by(task_instance.c.task_id, task_instance.c.map_index)
+    return fetch(c, TaskInstance, statement.limit(limit).offset(offset))
+
+
+def started_page(
+    c: Connection, run_pk: int, limit: int, offset: int
+) -> list[tuple[TaskInstance, list[Try]]]:
+    """The instances that have started, in that order, each with its earlier tries."""
+    started = task_instance.c.start_date
+    statement = instances.SELECT.where(task_instance.c.run_pk == run_pk, started.is_not(None))
+    order = (started, task_instance.c.task_id, task_instance.c.map_index)
+    found = fetch(c, TaskInstance, statement.order_by(*order).limit(limit).offset(offset))
+    tries: dict[tuple[str, int], list[Try]] = {(ti.task_id, ti.map_index): [] for ti in found}
+    earlier = select_records(earlier_try, Try).where(
+        earlier_try.c.run_pk == run_pk,
+        earlier_try.c.task_id.in_({ti.task_id for ti in found}),
+        earlier_try.c.map_index.in_({ti.map_index for ti in found}),
+    )
+    for each in fetch(c, Try, earlier.order_by(earlier_try.c.try_number)):
+        tries.get((each.task_id, each.map_index), []).append(each)
+    return [(ti, tries[ti.task_id, ti.map_index]) for ti in found]
+
+
+def xcom_page(
+    c: Connection, instance: TaskInstance, limit: int, offset: int
+) -> list[tuple[str, str | None]]:
+    """Keys with their values as JSON, or with None where that is too long to show."""
+    its = [xcom.c[name] == value for name, value in instances.key_of(instance).items()]
+    statement = select(xcom.c.key, func.substr(xcom.c.value, 1, _LONGEST_XCOM)).where(*its)
+    rows = c.execute(statement.order_by(xcom.c.key).limit(limit).offset(offset))
+    return [(key, text if len(text) < _LONGEST_XCOM else None) for key, text in rows]
+
+
+def asset_page(c: Connection, text: str, limit: int, offset: int) -> Sequence[Row[Any]]:
+    """`uri`, `name` and `updated_at` of the assets whose URI or name holds the text."""
+    its_events = select(asset_event.c.created_at).where(asset_event.c.uri == asset.c.uri)
+    updated = its_events.order_by(asset_event.c.id.desc()).limit(1).scalar_subquery()
+    statement = select(asset.c.uri, asset.c.name, updated.label("updated_at")).where(
+        asset.c.uri.icontains(text, autoescape=True) | asset.c.name.icontains(text, autoescape=True)
+    )
+    return c.execute(
+        statement.order_by(asset.c.uri, asset.c.name).limit(limit).offset(offset)
+    ).all()
+
+
+def asset_links(c: Connection, names: Collection[str]) -> dict[tuple[str, str, str], list[str]]:
+    """The ids of active DAGs, by role, kind and value, for these URIs and names."""
+    statement = select(asset_link).join(dag).where(asset_link.c.value.in_(names), dag.c.is_active)
+    found = defaultdict(list)
+    for role, kind, value, dag_id in c.execute(statement.order_by(asset_link.c.dag_id)):
+        found[role, kind, value].append(dag_id)
+    return found
+
+
+def audit_page(c: Connection, dag_id: str | None, limit: int, offset: int) -> Sequence[Row[Any]]:
+    statement = select(audit).order_by(audit.c.id.desc()).limit(limit).offset(offset)
+    return c.execute(statement.where(audit.c.dag_id == dag_id) if dag_id else statement).all()

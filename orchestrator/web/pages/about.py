@@ -1,0 +1,66 @@
+"""Pages that only tell: a DAG's code and docs, assets, and the audit trail."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import Row
+from starlette.responses import Response
+
+from orchestrator.model.errors import NotFound
+from orchestrator.model.records import AssetEvent
+from orchestrator.rules.schedules import Timeline, summary
+from orchestrator.store import listings, overview
+from orchestrator.web.pages.render import Paged, page
+from orchestrator.web.pages.subjects import dag_of, dag_page
+from orchestrator.web.pages.values import python
+from orchestrator.web.routing import Call
+from orchestrator.web.source import source_of
+
+
+def code(call: Call) -> Response:
+    dag = dag_of(call)
+    try:
+        return dag_page(call, "code.html", dag, code=python(source_of(call.config, dag)))
+    except NotFound as error:
+        return dag_page(call, "code.html", dag, code=None, problem=str(error))
+
+
+def docs(call: Call) -> Response:
+    dag = dag_of(call)
+    catchup = Timeline(dag.spec, dag.semantics).catchup
+    return dag_page(call, "docs.html", dag, catchup=catchup, summary=summary(dag.spec))
+
+
+def assets(call: Call) -> Response:
+    paged = Paged[Row[Any]](call, 50)
+    with call.db.read() as c:
+        wanted = call.query.get("q", "").strip()
+        paged.fill(overview.asset_page(c, wanted, paged.limit, paged.offset))
+        dags = overview.asset_links(
+            c, {name for row in paged.items for name in (row.uri, row.name)}
+        )
+    return page(call, "assets.html", paged=paged, dags=dags)
+
+
+def asset_events(call: Call) -> Response:
+    paged = Paged[AssetEvent](call, 50)
+    uri = call.query.get("uri", "")
+    query = listings.Query(
+        [listings.Condition("uri", "in", [uri])], ["-id"], paged.limit, paged.offset
+    )
+    started = defaultdict(list)
+    with call.db.read() as c:
+        paged.fill(listings.of_asset_events(c, query)[0])
+        for event_id, run in listings.runs_started_by(c, [event.id for event in paged.items]):
+            started[event_id].append(run)
+    return page(call, "asset_events.html", uri=uri, paged=paged, started=started)
+
+
+def audit(call: Call) -> Response:
+    """Of one DAG, or of everything."""
+    paged = Paged[Row[Any]](call, 50)
+    with call.db.read() as c:
+        paged.fill(overview.audit_page(c, call.path.get("dag_id"), paged.limit, paged.offset))
+    if "dag_id" in call.path:
+        return dag_page(call, "audit.html", dag_of(call), paged=paged)
+    return page(call, "audit.html", paged=paged)

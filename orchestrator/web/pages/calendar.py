@@ -1,0 +1,140 @@
+"""A DAG's runs by logical date, beside those that its schedule calls for."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import islice, takewhile
+from typing import Literal
+
+from dateutil.relativedelta import relativedelta
+from starlette.responses import Response
+
+from orchestrator.host import timetables
+from orchestrator.model.errors import Invalid
+from orchestrator.model.schedule import Continuous, Never, Once, RunPlan
+from orchestrator.store import overview
+from orchestrator.store.database import Database
+from orchestrator.web.pages.render import clock_for
+from orchestrator.web.pages.subjects import Edition, dag_of, dag_page
+from orchestrator.web.pages.wording import Clock
+from orchestrator.web.routing import Call
+
+_MOST = 1500  # Runs on one page. A busier DAG gets a finer scale, and so a shorter stretch.
+_FAR = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Its times are those of the wall clock, without a zone."""
+
+    unit: Literal["day", "hour", "minute"]
+    section: relativedelta
+    sections: int
+    title: str
+    name: str
+
+    @property
+    def step(self) -> timedelta:
+        return timedelta(**{f"{self.unit}s": 1})
+
+    def cell_of(self, time: datetime) -> datetime:
+        return datetime.min + (time - datetime.min) // self.step * self.step
+
+    def section_of(self, time: datetime) -> datetime:
+        return self.cell_of(time).replace(**{self.unit: int(self.unit == "day")})  # type: ignore[arg-type]
+
+
+_SCALES = (
+    Scale("day", relativedelta(months=1), 12, "%B %Y", "%a, %b %-d %Y"),
+    Scale("hour", relativedelta(days=1), 21, "%a, %b %-d", "%b %-d, %H:00"),
+    Scale("minute", relativedelta(hours=1), 12, "%b %-d, %H:00", "%b %-d, %H:%M"),
+)
+
+
+@dataclass
+class Cell:
+    first: datetime
+    last: datetime
+    tally: Counter[str] = field(default_factory=Counter)
+
+
+def calendar(call: Call) -> Response:
+    dag = dag_of(call)
+    clock = clock_for(call, dag)
+    anchor = clock.parse(text) if (text := call.query.get("until")) else clock.now
+    if not 1900 <= anchor.year < _FAR.year:
+        raise Invalid(f"The calendar shows the years from 1900 to {_FAR.year - 1}.")
+    for scale in _SCALES:
+        end = scale.section_of(_wall(clock, anchor)) + scale.section
+        start = end - scale.section * scale.sections
+        since, before = (each.replace(tzinfo=clock.tzinfo).astimezone(UTC) for each in (start, end))
+        with call.db.read() as c:
+            runs = overview.run_dates(c, dag.dag_id, since, before, _MOST + 1)
+        plans = _plans(call.db, Edition.of(dag), since, before, is_last_resort=scale is _SCALES[-1])
+        if len(runs) <= _MOST and plans is not None:
+            break
+    cells = _cells(clock, scale, [*runs, *_absent(plans or [], runs, clock.now)])
+    sections = [start + scale.section * n for n in range(scale.sections)]
+    return dag_page(
+        call,
+        "calendar.html",
+        dag,
+        scale=scale,
+        sections={each: list(_times(each, scale)) for each in sections},
+        cells=cells,
+        total=sum((cell.tally for cell in cells.values()), Counter()),
+        is_cut=max(len(runs), len(plans or ())) > _MOST,
+        older=(start - scale.step).isoformat(),
+        newer=(end + scale.section * scale.sections - scale.step).isoformat(),
+    )
+
+
+def _wall(clock: Clock, moment: datetime) -> datetime:
+    return clock.local(moment).replace(tzinfo=None)
+
+
+def _times(section: datetime, scale: Scale) -> Iterator[datetime]:
+    step = scale.step
+    return (section + step * n for n in range((section + scale.section - section) // step))
+
+
+@lru_cache(maxsize=8)  # A custom timetable takes a process to ask, and the page is polled.
+def _plans(
+    db: Database, edition: Edition, since: datetime, before: datetime, *, is_last_resort: bool
+) -> list[RunPlan] | None:
+    """What the schedule calls for in that stretch, or None if that is too much for a page."""
+    dag, spec = edition.dag, edition.dag.spec
+    if isinstance(spec.schedule, Never | Once | Continuous) or not spec.start_date:
+        return []
+    first, last = max(since, spec.start_date), min(before, spec.end_date or before)
+    every = timetables.between(db, dag, first, last, _FAR)
+    inside = takewhile(lambda plan: (plan.logical_date or plan.run_after) < before, every)
+    plans = list(islice(inside, 50))
+    if len(plans) == 50 and not is_last_resort:
+        gap = (plans[-1].run_after - plans[0].run_after) / 49
+        if gap * _MOST < before - since:
+            return None
+    plans += islice(inside, _MOST + 1 - len(plans))
+    return plans if len(plans) <= _MOST or is_last_resort else None
+
+
+def _absent(
+    plans: list[RunPlan], runs: list[tuple[datetime, str]], now: datetime
+) -> Iterator[tuple[datetime, str]]:
+    present = {date for date, _ in runs}
+    for plan in plans:
+        if plan.logical_date and plan.logical_date not in present:
+            yield plan.logical_date, "missing" if plan.run_after <= now else "planned"
+
+
+def _cells(
+    clock: Clock, scale: Scale, marks: Iterable[tuple[datetime, str]]
+) -> dict[datetime, Cell]:
+    cells: dict[datetime, Cell] = {}
+    for date, state in sorted(marks):
+        cell = cells.setdefault(scale.cell_of(_wall(clock, date)), Cell(date, date))
+        cell.last = date
+        cell.tally[state] += 1
+    return cells

@@ -1,0 +1,69 @@
+"""What a page is about: the DAG and run that its address names, and the states of their tasks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection
+from starlette.responses import Response
+
+from orchestrator.actions.catalog import get_dag
+from orchestrator.actions.lookup import get_run
+from orchestrator.model.records import Dag, Run
+from orchestrator.store import dags, overview, runs
+from orchestrator.web.pages.outline import Item
+from orchestrator.web.pages.render import page
+from orchestrator.web.routing import Call
+
+
+@dataclass(frozen=True)
+class Edition:
+    """A DAG as the key of a cache: equal as long as its definition is."""
+
+    dag: Dag = field(compare=False)
+    key: Hashable
+
+    @classmethod
+    def of(cls, dag: Dag) -> "Edition":
+        return cls(dag, (dag.spec_hash, dag.semantics))
+
+
+def dag_of(call: Call) -> Dag:
+    with call.db.read() as c:
+        return get_dag(c, call.path["dag_id"])
+
+
+def run_of(c: Connection, call: Call, dag: Dag) -> Run | None:
+    """The run in the address, or else the latest."""
+    if run_id := call.path.get("run_id") or call.query.get("run"):
+        return get_run(c, dag.dag_id, run_id)
+    latest = overview.earlier_runs(c, dag.dag_id, 1)
+    return runs.by_pk(c, latest[0].id) if latest else None
+
+
+def dag_page(call: Call, template: str, dag: Dag, **values: Any) -> Response:
+    """A page under the DAG's heading and tabs."""
+    with call.db.read() as c:
+        latest = next(iter(overview.earlier_runs(c, dag.dag_id, 1)), None)
+        file = dags.file(c, dag.file)
+    return page(call, template, dag, latest=latest, file=file, **values)
+
+
+class Tallies:
+    """Counts a run's instances by state, for each of some tasks and folded groups."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._item_of = {
+            each: item for item in items if not item.children for each in item.task_ids
+        }
+        self.instances_read = 0
+
+    def of(self, c: Connection, run: Run) -> dict[Item, dict[str, int]]:
+        found: dict[Item, dict[str, int]] = defaultdict(dict)
+        for state, task_ids in overview.tasks_by_state(c, run.id, self._item_of).items():
+            self.instances_read += len(task_ids)
+            for item, count in Counter(map(self._item_of.get, task_ids)).items():
+                if item:
+                    found[item][state or "none"] = count
+        return found

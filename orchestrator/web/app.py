@@ -12,9 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from orchestrator.model import errors
 from orchestrator.store.database import Database
-from orchestrator.web import api, pages, sign_in
+from orchestrator.web import api, metrics, pages, sign_in
 from orchestrator.web.auth import Authenticator
-from orchestrator.web.routing import Call, Guarded, SignInNeeded, path_prefix
+from orchestrator.web.routing import Call, Guarded, Role, SignInNeeded, path_prefix
 
 # A handler's own value for one of these stands.
 HEADERS = {
@@ -37,7 +37,8 @@ _STATUSES: dict[type[Exception], int] = {
 
 
 def routes() -> list[Guarded]:
-    listed = [*api.routes(), *sign_in.routes(), *pages.routes()]
+    scrape = Guarded("GET", "/metrics", Role.Viewer, metrics.scrape)
+    listed = [*api.routes(), scrape, *sign_in.routes(), *pages.routes()]
     for route in listed:
         if not isinstance(route, Guarded):
             raise TypeError(f"{route!r} names no role. Declare it with web.routing.Guarded.")

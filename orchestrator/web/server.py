@@ -7,9 +7,9 @@ from types import FrameType
 
 import uvicorn
 
+from orchestrator.actions import users
 from orchestrator.config import Config
 from orchestrator.store.schema import open_database
-from orchestrator.web import first_user
 from orchestrator.web.app import create_app
 
 
@@ -29,7 +29,7 @@ def serve(config: Config, listener: socket.socket) -> None:
         ssl_certfile=config.web_ssl_cert or None,
         ssl_keyfile=config.web_ssl_key or None,
     )
-    print(_welcome(config, listener, first_user.ensure(db)), flush=True)
+    print(_welcome(config, listener, users.ensure_admin(db)), flush=True)
     gc.freeze()  # Collections need not walk what was imported, nor copy pages shared with a fork.
     _Server(settings).run([listener])
 
@@ -56,7 +56,7 @@ def _welcome(config: Config, listener: socket.socket, password: str | None) -> s
     here = f"http{'s' * bool(config.web_ssl_cert)}://{f'[{host}]' if ':' in host else host}:{port}"
     is_behind_proxy = config.base_url and config.public_url != here
     opening = f"The web UI is at {here}{f' ({config.public_url})' if is_behind_proxy else ''}"
-    file, name = first_user.password_file(config), first_user.USERNAME
+    file, name = users.password_file(config), users.FIRST_ADMIN
     if password:
         return f"{opening}\nSign in as {name} with the password {password} (kept in {file})"
     if file.exists():

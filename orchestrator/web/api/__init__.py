@@ -5,11 +5,32 @@ from http import HTTPStatus
 from starlette.responses import JSONResponse, Response
 
 from orchestrator.model.errors import Invalid
-from orchestrator.web.routing import Guarded, SignInNeeded
+from orchestrator.web.api import monitor, openapi
+from orchestrator.web.api.endpoint import Input, parse, versioned
+from orchestrator.web.api.table import ENDPOINTS
+from orchestrator.web.routing import Call, Guarded, Role, SignInNeeded
 
 
 def routes() -> list[Guarded]:
-    return []
+    return [
+        *(versioned(each.method, each.path, each.role, each.answer) for each in ENDPOINTS),
+        versioned("GET", "/openapi.json", Role.Viewer, openapi.document),
+        Guarded("GET", "/openapi.json", Role.Viewer, openapi.document),
+        Guarded("GET", "/health", Role.Public, monitor.probe),
+        Guarded("POST", "/auth/token", Role.Public, _create_token),
+    ]
+
+
+class _Login(Input, kw_only=True):
+    username: str
+    password: str
+
+
+def _create_token(call: Call) -> Response:
+    is_form = call.body.startswith((b"username=", b"password="))
+    login = parse(call, _Login, dict(call.form) if is_form else call.json(), "body")
+    user = call.auth.check_password(call.request, login.username, login.password)
+    return JSONResponse({"access_token": call.auth.issue("token", user)}, 201)
 
 
 def serves(path: str) -> bool:

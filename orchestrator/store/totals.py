@@ -1,0 +1,60 @@
+"""Counts for metrics and pools. None reads the task instances of finished runs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from orchestrator.model.states import FINISHED, RunState, TaskState
+from orchestrator.store.tables import dag, run, task_instance
+
+_ti = task_instance.c
+_IS_UNDER_WAY = (
+    _ti.run_pk.in_(select(run.c.id).where(run.c.state == RunState.RUNNING)),
+    _ti.state.not_in(FINISHED),
+)
+
+
+def slots_in_use(c: Connection) -> defaultdict[str, Counter[TaskState]]:
+    """For each pool, the slots that its unfinished instances hold or want, by state."""
+    sums = select(_ti.pool, _ti.state, func.sum(_ti.pool_slots)).where(*_IS_UNDER_WAY)
+    found: defaultdict[str, Counter[TaskState]] = defaultdict(Counter)
+    for pool, state, slots in c.execute(sums.group_by(_ti.pool, _ti.state)):
+        found[pool][state] = slots
+    return found
+
+
+def instances_under_way(c: Connection) -> dict[TaskState, int]:
+    counts = select(_ti.state, func.count()).where(*_IS_UNDER_WAY).group_by(_ti.state)
+    return dict(c.execute(counts).tuples().all())
+
+
+def runs_by_state(c: Connection) -> dict[RunState, int]:
+    return dict(c.execute(select(run.c.state, func.count()).group_by(run.c.state)).tuples().all())
+
+
+def runs_of_dags(c: Connection, dag_ids: Iterable[str] | None) -> Counter[tuple[RunState, str]]:
+    counts = select(run.c.state, run.c.dag_id, func.count()).group_by(run.c.state, run.c.dag_id)
+    if dag_ids is not None:  # Naming the states lets the database use their index.
+        counts = counts.where(run.c.state.in_(RunState), run.c.dag_id.in_(dag_ids))
+    return Counter({(state, dag_id): count for state, dag_id, count in c.execute(counts)})
+
+
+def latest_runs(
+    c: Connection, states: Iterable[RunState] = RunState
+) -> list[tuple[str, RunState, datetime | None, datetime | None]]:
+    """DAG id, state, start and end of each active DAG's latest run in one of these states."""
+    other = run.alias()
+    # Written as an exclusion, or the database would sort by the state's index.
+    wanted: ColumnElement[bool] = other.c.state.not_in(set(RunState) - set(states))
+    latest = select(other.c.id).where(other.c.dag_id == dag.c.dag_id, wanted)
+    latest = latest.order_by(other.c.position.desc(), other.c.id.desc()).limit(1)
+    pks = select(latest.scalar_subquery()).select_from(dag).where(dag.c.is_active)
+    found = select(run.c.dag_id, run.c.state, run.c.start_date, run.c.end_date)
+    return list(c.execute(found.where(run.c.id.in_(pks))).tuples())
+
+
+def dags_by_pause(c: Connection) -> dict[bool, int]:
+    counts = select(dag.c.is_paused, func.count()).where(dag.c.is_active).group_by(dag.c.is_paused)
+    return dict(c.execute(counts).tuples().all())

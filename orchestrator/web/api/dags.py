@@ -1,0 +1,342 @@
+"""Lists, describes, pauses and deletes DAGs."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec.structs import asdict
+from sqlalchemy import Connection
+from starlette.responses import PlainTextResponse, Response
+
+from orchestrator.actions import catalog
+from orchestrator.actions import dags as acting
+from orchestrator.model.errors import Invalid
+from orchestrator.model.records import Dag
+from orchestrator.model.schedule import Continuous, Every, Never, Once, RelativeDelta
+from orchestrator.model.spec import AliasRef, AssetCondition, AssetLogic, AssetRef
+from orchestrator.model.states import RunState
+from orchestrator.rules import schedules
+from orchestrator.rules.dates import time_zone
+from orchestrator.store import dags, totals
+from orchestrator.store.listings import among
+from orchestrator.web import source
+from orchestrator.web.api.endpoint import Answer, Input, version_of
+from orchestrator.web.api.instances import DagKey
+from orchestrator.web.api.paging import Many, Paging, patterns, query_of
+from orchestrator.web.routing import Call
+
+BUNDLE = "dags-folder"
+
+
+class Tag(Answer, kw_only=True):
+    name: str
+    dag_id: str
+    dag_display_name: str
+
+
+class DagAnswer(Answer, kw_only=True):
+    dag_id: str
+    dag_display_name: str
+    description: str | None
+    owners: tuple[str, ...]
+    tags: list[Tag]
+    is_paused: bool
+    is_active: bool
+    is_stale: bool
+    has_import_errors: bool
+    fileloc: str
+    relative_fileloc: str
+    file_token: str
+    last_parsed_time: datetime | None
+    last_parse_duration: float | None
+    schedule_interval: dict[str, Any] | None
+    timetable_summary: str | None
+    timetable_description: str
+    timetable_periodic: bool
+    is_backfillable: bool
+    max_active_runs: int
+    max_active_tasks: int
+    max_consecutive_failed_dag_runs: int
+    has_task_concurrency_limits: bool
+    next_dagrun: datetime | None
+    next_dagrun_logical_date: datetime | None
+    next_dagrun_data_interval_start: datetime | None
+    next_dagrun_data_interval_end: datetime | None
+    next_dagrun_create_after: datetime | None
+    next_dagrun_run_after: datetime | None
+    # What does not vary here.
+    bundle_name: str = BUNDLE
+    bundle_version: None = None
+    is_subdag: bool = False
+    root_dag_id: None = None
+    last_expired: None = None
+    timetable_partitioned: bool = False
+    allowed_run_types: None = None
+
+
+class DagDetails(DagAnswer, kw_only=True):
+    catchup: bool
+    concurrency: int
+    start_date: datetime | None
+    end_date: datetime | None
+    timezone: str
+    dag_run_timeout: dict[str, Any] | timedelta | None
+    doc_md: str | None
+    params: dict[str, Any]
+    asset_expression: dict[str, Any] | None
+    dataset_expression: dict[str, Any] | None
+    is_paused_upon_creation: bool | None
+    last_parsed: datetime | None
+    active_runs_count: int
+    # What is not recorded here.
+    render_template_as_native_obj: bool = False
+    template_search_path: None = None
+    default_args: None = None
+    latest_dag_version: None = None
+
+
+class Dags(Answer, kw_only=True):
+    dags: list[DagAnswer]
+    total_entries: int
+
+
+def _answer(c: Connection, call: Call, dag: Dag) -> DagAnswer:
+    spec, file, plan = dag.spec, dags.file(c, dag.file), dag.next_run
+    name, relative = spec.display_name or dag.dag_id, Path(dag.file, spec.member or "")
+    is_periodic = not isinstance(spec.schedule, Never | Once | Continuous)
+    summary = None if spec.schedule == Never() and not spec.assets else schedules.summary(spec)
+    return DagAnswer(
+        dag_id=dag.dag_id,
+        dag_display_name=name,
+        description=spec.description,
+        owners=spec.owners,
+        tags=[Tag(name=tag, dag_id=dag.dag_id, dag_display_name=name) for tag in spec.tags],
+        is_paused=dag.is_paused,
+        is_active=dag.is_active,
+        is_stale=not dag.is_active,
+        has_import_errors=dag.is_broken,
+        fileloc=str(call.config.dags_folder / relative),
+        relative_fileloc=str(relative),
+        file_token=dag.dag_id,
+        last_parsed_time=file.loaded_at if file else None,
+        last_parse_duration=file.duration if file else None,
+        schedule_interval=_schedule_interval(dag, summary),
+        timetable_summary=summary,
+        timetable_description=schedules.in_words(spec),
+        timetable_periodic=is_periodic,
+        is_backfillable=is_periodic,
+        max_active_runs=spec.max_active_runs,
+        max_active_tasks=spec.max_active_tasks,
+        max_consecutive_failed_dag_runs=spec.max_consecutive_failed_dag_runs,
+        has_task_concurrency_limits=any(
+            task.max_active_tis_per_dag or task.max_active_tis_per_dagrun for task in spec.tasks
+        ),
+        next_dagrun=plan.logical_date if plan else None,
+        next_dagrun_logical_date=plan.logical_date if plan else None,
+        next_dagrun_data_interval_start=plan.interval.start if plan and plan.interval else None,
+        next_dagrun_data_interval_end=plan.interval.end if plan and plan.interval else None,
+        next_dagrun_create_after=plan.run_after if plan else None,
+        next_dagrun_run_after=plan.run_after if plan else None,
+    )
+
+
+def _schedule_interval(dag: Dag, summary: str | None) -> dict[str, Any] | None:
+    match dag.spec.schedule:
+        case Every(timedelta() as delta):
+            return time_delta(delta)
+        case Every(RelativeDelta(fields)):
+            units = ["year", "month", "day", "hour", "minute", "second", "microsecond"]
+            zeros = dict.fromkeys([*units, *(f"{unit}s" for unit in units), "leapdays"], 0)
+            return {"__type": "RelativeDelta", **zeros, **fields}
+    return {"__type": "CronExpression", "value": summary} if summary else None
+
+
+def time_delta(delta: timedelta | None) -> dict[str, Any] | None:
+    if delta is None:
+        return None
+    parts = {unit: getattr(delta, unit) for unit in ("days", "seconds", "microseconds")}
+    return {"__type": "TimeDelta", **parts}
+
+
+class DagFields(DagKey, kw_only=True):
+    fields: list[str] = []
+
+
+def get_dag(call: Call, params: DagFields) -> DagAnswer:
+    with call.db.read() as c:
+        return _answer(c, call, catalog.get_dag(c, params.dag_id))
+
+
+def get_dag_details(call: Call, params: DagFields) -> DagDetails:
+    with call.db.read() as c:
+        dag = catalog.get_dag(c, params.dag_id)
+        basics, counts = _answer(c, call, dag), totals.runs_of_dags(c, [dag.dag_id])
+    spec, timeout = dag.spec, dag.spec.dagrun_timeout
+    waits_for = (
+        AssetLogic("all", (spec.assets,)) if isinstance(spec.assets, AssetRef) else spec.assets
+    )
+    return DagDetails(
+        **asdict(basics),
+        catchup=schedules.Timeline(spec, dag.semantics).catchup,
+        concurrency=spec.max_active_tasks,
+        start_date=spec.start_date,
+        end_date=spec.end_date,
+        timezone=str(time_zone(spec.timezone)),
+        dag_run_timeout=time_delta(timeout) if version_of(call) == 1 else timeout,
+        doc_md=spec.doc,
+        params={
+            name: {"value": each.default, "description": each.description, "schema": each.schema}
+            for name, each in spec.params.items()
+        },
+        asset_expression=_expression(waits_for, lambda ref: {"asset": asdict(ref)}),
+        dataset_expression=_expression(waits_for, attrgetter("uri")),
+        is_paused_upon_creation=spec.is_paused_upon_creation,
+        last_parsed=basics.last_parsed_time,
+        active_runs_count=counts[RunState.RUNNING, dag.dag_id],
+    )
+
+
+def _expression(condition: AssetCondition | None, spell: Callable[[AssetRef], Any]) -> Any:
+    if condition is None:
+        return None
+    if isinstance(condition, AssetLogic):
+        return {condition.how: [_expression(part, spell) for part in condition.parts]}
+    return {"alias": asdict(condition)} if isinstance(condition, AliasRef) else spell(condition)
+
+
+@patterns("dag_id dag_display_name")
+class DagFilters(Paging, kw_only=True):
+    tags: Many[str] = None
+    tags_match_mode: Literal["any", "all"] = "any"
+    owners: Many[str] = None
+    paused: bool | None = None
+    has_import_errors: bool | None = None
+    has_asset_schedule: bool | None = None
+    last_dag_run_state: RunState | None = None
+    bundle_name: str | None = None
+    only_active: bool = True
+    exclude_stale: bool = True
+    update_mask: list[Literal["is_paused"]] = []
+
+
+def _matching(c: Connection, call: Call, params: DagFilters) -> tuple[list[Dag], int]:
+    settings: dict[str, Any] = dict.fromkeys(
+        ("tags_match_mode", "only_active", "exclude_stale", "update_mask")
+    )
+    query = query_of(call, params, **settings)
+    needs_runs = params.last_dag_run_state or "last_run" in "".join(query.order)
+    latest = {row[0]: row for row in totals.latest_runs(c)} if needs_runs else {}
+    fields: dict[str, Callable[[Dag], Any]] = {
+        "dag_id": attrgetter("dag_id"),
+        "dag_display_name": lambda dag: dag.spec.display_name or dag.dag_id,
+        "tags": attrgetter("spec.tags"),
+        "owners": attrgetter("spec.owners"),
+        **dict.fromkeys(("paused", "is_paused"), attrgetter("is_paused")),
+        "has_import_errors": attrgetter("is_broken"),
+        "has_asset_schedule": lambda dag: dag.spec.assets is not None,
+        "bundle_name": lambda dag: BUNDLE,
+        "next_dagrun": lambda dag: dag.next_run and dag.next_run.run_after,
+        "last_dag_run_state": lambda dag: latest[dag.dag_id][1] if dag.dag_id in latest else None,
+        "last_run_start_date": lambda dag: latest[dag.dag_id][2] if dag.dag_id in latest else None,
+    }
+    needed = set(params.tags or ()) if params.tags_match_mode == "all" else set()
+    with_stale = not (params.only_active and params.exclude_stale)
+    found = (
+        d for d in dags.outlines(c) if (d.is_active or with_stale) and needed <= {*d.spec.tags}
+    )
+    return among(found, fields, query)
+
+
+def _listed(c: Connection, call: Call, found: list[Dag], total: int) -> Dags:
+    whole = (dags.get(c, dag.dag_id) or dag for dag in found)
+    return Dags(dags=[_answer(c, call, dag) for dag in whole], total_entries=total)
+
+
+def get_dags(call: Call, params: DagFilters) -> Dags:
+    with call.db.read() as c:
+        return _listed(c, call, *_matching(c, call, params))
+
+
+class MaskedDagKey(DagFields, kw_only=True):
+    update_mask: list[Literal["is_paused"]] = []
+
+
+class PatchDag(Input, kw_only=True):
+    is_paused: bool
+
+
+def patch_dag(call: Call, params: MaskedDagKey, body: PatchDag) -> DagAnswer:
+    acting.set_paused(call.db, call.actor, params.dag_id, body.is_paused)
+    return get_dag(call, params)
+
+
+def patch_dags(call: Call, params: DagFilters, body: PatchDag) -> Dags:
+    """Pauses or unpauses one page of the DAGs that match."""
+    if not {"dag_id_pattern", "dag_id_prefix_pattern"} & {k for k, v in call.query.items() if v}:
+        raise Invalid("Say which DAGs with dag_id_pattern. For all of them, give ~.")
+    with call.db.read() as c:
+        found, total = _matching(c, call, params)
+    for dag in found:
+        acting.set_paused(call.db, call.actor, dag.dag_id, body.is_paused)
+    with call.db.read() as c:
+        return _listed(c, call, found, total)
+
+
+def delete_dag(call: Call, params: DagKey) -> None:
+    """Its history goes. If a file still defines it, it comes back as a new DAG."""
+    acting.delete(call.db, call.actor, params.dag_id)
+
+
+class DagSource(Answer, kw_only=True):
+    content: str
+    dag_id: str
+    dag_display_name: str
+    version_number: None = None
+
+
+def get_dag_source(call: Call, params: DagKey) -> DagSource | Response:
+    """A DAG's file_token is its id. The answer is text unless JSON is asked for."""
+    with call.db.read() as c:
+        dag = catalog.get_dag(c, params.dag_id)
+    content, accepted = source.read(call.config, dag), call.request.headers.get("accept", "")
+    if "json" not in accepted and ("text/plain" in accepted or version_of(call) == 1):
+        return PlainTextResponse(content)
+    name = dag.spec.display_name or dag.dag_id
+    return DagSource(content=content, dag_id=dag.dag_id, dag_display_name=name)
+
+
+class StateCount(Answer, kw_only=True):
+    state: RunState
+    count: int
+
+
+class DagStat(Answer, kw_only=True):
+    dag_id: str
+    dag_display_name: str
+    stats: list[StateCount]
+
+
+class DagStats(Answer, kw_only=True):
+    dags: list[DagStat]
+    total_entries: int
+
+
+class DagIds(Input, kw_only=True):
+    dag_ids: Many[str] = None
+
+
+def get_dag_stats(call: Call, params: DagIds) -> DagStats:
+    with call.db.read() as c:
+        counts = totals.runs_of_dags(c, params.dag_ids or None)
+        found = [d for d in dags.outlines(c) if not params.dag_ids or d.dag_id in params.dag_ids]
+    listed = [
+        DagStat(
+            dag_id=dag.dag_id,
+            dag_display_name=dag.spec.display_name or dag.dag_id,
+            stats=[StateCount(state=state, count=counts[state, dag.dag_id]) for state in RunState],
+        )
+        for dag in found
+    ]
+    return DagStats(dags=listed, total_entries=len(listed))

@@ -1,0 +1,246 @@
+"""Reads task instances."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+from uuid import NAMESPACE_URL, UUID, uuid5
+
+from msgspec.structs import asdict, replace
+from sqlalchemy import Connection
+
+from orchestrator.actions import explain
+from orchestrator.actions.catalog import get_dag
+from orchestrator.actions.lookup import get_instance, get_run, get_task
+from orchestrator.actions.selection import runs_by_pk
+from orchestrator.model.errors import NotFound
+from orchestrator.model.records import UNMAPPED, Run, TaskInstance
+from orchestrator.model.states import EXECUTING, FINISHED, TaskState
+from orchestrator.store import dags, instances, listings
+from orchestrator.store.listings import Query
+from orchestrator.web.api.endpoint import Answer, Count, Input, Int
+from orchestrator.web.api.paging import ANY, Many, Paging, named, patterns, query_of, ranges
+from orchestrator.web.routing import Call
+
+StateFilter = StrEnum("StateFilter", [*TaskState, "none", "no_status"])  # type: ignore[misc]
+
+
+class DagKey(Input, kw_only=True):
+    dag_id: str
+
+
+class RunKey(DagKey, kw_only=True):
+    dag_run_id: str
+
+
+class InstanceKey(RunKey, kw_only=True):
+    task_id: str
+    map_index: Int = UNMAPPED
+
+
+class TryKey(InstanceKey, kw_only=True):
+    try_number: Count
+
+
+class TaskInstanceAnswer(Answer, kw_only=True):
+    id: UUID
+    dag_id: str
+    dag_display_name: str
+    dag_run_id: str
+    task_id: str
+    task_display_name: str
+    map_index: int
+    rendered_map_index: str | None
+    logical_date: datetime | None
+    execution_date: datetime
+    run_after: datetime
+    queued_when: datetime | None
+    start_date: datetime | None
+    end_date: datetime | None
+    duration: float | None
+    state: TaskState | None
+    try_number: int
+    max_tries: int
+    hostname: str
+    pool: str
+    pool_slots: int
+    queue: str
+    priority_weight: int
+    operator: str
+    operator_name: str
+    rendered_fields: dict[str, Any]
+    note: str | None
+    # What is not recorded here.
+    unixname: str = ""
+    executor_config: str = "{}"
+    executor: None = None
+    pid: None = None
+    scheduled_when: None = None
+    sla_miss: None = None
+    trigger: None = None
+    triggerer_job: None = None
+    dag_version: None = None
+
+
+class TaskInstances(Answer, kw_only=True):
+    task_instances: list[TaskInstanceAnswer]
+    total_entries: int
+
+
+class Names:
+    """The display names of DAGs and tasks. It reads each DAG once."""
+
+    def __init__(self, c: Connection) -> None:
+        self._c = c
+        self._known: dict[str, dict[str | None, str | None]] = {}
+
+    def of(self, dag_id: str, task_id: str | None = None) -> str:
+        if dag_id not in self._known:
+            names = self._known[dag_id] = {}
+            if dag := dags.get(self._c, dag_id):
+                names[None] = dag.spec.display_name
+                names |= {task.task_id: task.display_name for task in dag.spec.tasks}
+        return self._known[dag_id].get(task_id) or task_id or dag_id
+
+
+def duration(start: datetime | None, end: datetime | None) -> float | None:
+    return (end - start).total_seconds() if start and end else None
+
+
+def instance_answer(names: Names, run: Run, ti: TaskInstance) -> TaskInstanceAnswer:
+    return TaskInstanceAnswer(
+        id=uuid5(NAMESPACE_URL, f"{run.id}/{ti.task_id}/{ti.map_index}/{ti.try_number}"),
+        dag_id=run.dag_id,
+        dag_display_name=names.of(run.dag_id),
+        dag_run_id=run.run_id,
+        task_id=ti.task_id,
+        task_display_name=names.of(run.dag_id, ti.task_id),
+        map_index=ti.map_index,
+        rendered_map_index=ti.map_label,
+        logical_date=run.logical_date,
+        execution_date=run.position,
+        run_after=run.run_after,
+        queued_when=ti.queued_at,
+        start_date=ti.start_date,
+        end_date=ti.end_date,
+        duration=duration(ti.start_date, ti.end_date),
+        state=ti.state,
+        try_number=ti.try_number,
+        max_tries=ti.max_tries,
+        hostname=ti.hostname or "",
+        pool=ti.pool,
+        pool_slots=ti.pool_slots,
+        queue=ti.queue,
+        priority_weight=ti.priority,
+        operator=ti.operator,
+        operator_name=ti.operator,
+        rendered_fields=json.loads(ti.rendered or "{}", parse_constant=str),
+        note=ti.note,
+    )
+
+
+def collection(
+    c: Connection, pairs: Iterable[tuple[Run, TaskInstance]], total: int | None = None
+) -> TaskInstances:
+    names = Names(c)
+    listed = [instance_answer(names, *pair) for pair in pairs]
+    return TaskInstances(task_instances=listed, total_entries=total or len(listed))
+
+
+def find(c: Connection, key: InstanceKey) -> tuple[Run, TaskInstance]:
+    run = get_run(c, key.dag_id, key.dag_run_id)
+    return run, get_instance(c, run, key.task_id, key.map_index)
+
+
+def get_task_instance(call: Call, params: InstanceKey) -> TaskInstanceAnswer:
+    with call.db.read() as c:
+        return instance_answer(Names(c), *find(c, params))
+
+
+@ranges(datetime, "logical_date execution_date run_after start_date end_date updated_at")
+@ranges(float, "duration")
+@patterns("dag_id run_id pool_name queue_name operator_name")
+class TaskInstanceFilters(Paging, kw_only=True):
+    dag_id: str = ANY
+    dag_run_id: str = ANY
+    task_id: str = ANY
+    dag_ids: Many[str] = None
+    dag_run_ids: Many[str] = None
+    task_ids: Many[str] = None
+    state: Many[StateFilter | None] = None
+    pool: Many[str] = None
+    queue: Many[str] = None
+    operator: Many[str] = None
+    map_index: Many[Int] = None
+    try_number: Many[Int] = None
+
+
+def get_task_instances(call: Call, params: TaskInstanceFilters) -> TaskInstances:
+    return _list(call, query_of(call, params))
+
+
+def get_task_instances_batch(
+    call: Call, params: RunKey, body: TaskInstanceFilters
+) -> TaskInstances:
+    return _list(call, query_of(call, body, **named(params)))
+
+
+def _list(call: Call, query: Query) -> TaskInstances:
+    with call.db.read() as c:
+        found, total = listings.of_instances(c, query)
+        if not total:
+            check_path(c, call)
+        by_pk = runs_by_pk(c, {ti.run_pk for ti in found})
+        return collection(c, [(by_pk[t.run_pk], t) for t in found if t.run_pk in by_pk], total)
+
+
+def check_path(c: Connection, call: Call) -> None:
+    """An empty list must not hide a misspelt DAG, run or task."""
+    dag_id, run_id, task_id = (call.path.get(k, ANY) for k in ("dag_id", "dag_run_id", "task_id"))
+    if dag_id != ANY:
+        dag = get_dag(c, dag_id)
+        if run_id != ANY:
+            get_run(c, dag_id, run_id)
+        if task_id != ANY:
+            get_task(dag.spec, task_id)
+
+
+def _tries(c: Connection, key: InstanceKey) -> list[tuple[Run, TaskInstance]]:
+    run, ti = find(c, key)
+    tries = [replace(ti, queued_at=None, **asdict(t)) for t in instances.earlier_tries(c, ti)]
+    if ti.state and all(each.try_number != ti.try_number for each in tries):
+        tries.append(ti)
+    return [(run, each) for each in tries]
+
+
+def get_task_instance_tries(call: Call, params: InstanceKey) -> TaskInstances:
+    with call.db.read() as c:
+        return collection(c, _tries(c, params))
+
+
+def get_task_instance_try(call: Call, params: TryKey) -> TaskInstanceAnswer:
+    with call.db.read() as c:
+        for run, each in _tries(c, params):
+            if each.try_number == params.try_number:
+                return instance_answer(Names(c), run, each)
+    raise NotFound(f"Task {params.task_id!r} has had no try {params.try_number} in this run.")
+
+
+class Dependency(Answer, kw_only=True):
+    name: str
+    reason: str
+
+
+class Dependencies(Answer, kw_only=True):
+    dependencies: list[Dependency]
+
+
+def get_task_instance_dependencies(call: Call, params: InstanceKey) -> Dependencies:
+    """Why it waits."""
+    with call.db.read() as c:
+        run, ti = find(c, params)
+    if ti.state in FINISHED | EXECUTING:
+        return Dependencies(dependencies=[])
+    reasons = explain.explain(call.db, run.dag_id, ti.task_id, run.run_id, ti.map_index)
+    return Dependencies(dependencies=[Dependency(name=r.subject, reason=r.text) for r in reasons])

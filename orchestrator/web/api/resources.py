@@ -1,0 +1,286 @@
+"""Variables, Connections and pools."""
+
+import json
+from collections import Counter
+from operator import attrgetter
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, UnsetType
+from msgspec.structs import asdict, replace
+
+from orchestrator.actions import connections, pools, variables
+from orchestrator.model.errors import Invalid
+from orchestrator.model.records import Connection, Pool, Variable
+from orchestrator.model.states import TaskState
+from orchestrator.store import pools as stored_pools
+from orchestrator.store import totals
+from orchestrator.store import variables as stored_variables
+from orchestrator.store.listings import among
+from orchestrator.web import secrets
+from orchestrator.web.api.endpoint import Answer, Input, Int, masked, version_of
+from orchestrator.web.api.paging import Paging, patterns, query_of
+from orchestrator.web.routing import Call
+
+
+def _changes(body: Input, update_mask: list[str], name: str, *spellings: str) -> dict[str, Any]:
+    """What a PATCH sets. The body may repeat the name under these keys, but not alter it."""
+    for key in spellings:
+        if getattr(body, key) not in (UNSET, None, name):
+            raise Invalid(f"The {key} in the body is not {name!r}. To rename, create and delete.")
+    skipped = (*spellings, "team_name", "is_encrypted")
+    return {key: value for key, value in masked(body, update_mask).items() if key not in skipped}
+
+
+class VariableAnswer(Answer, kw_only=True):
+    key: str
+    value: str
+    description: str | None
+    is_encrypted: bool = True
+    team_name: None = None
+
+
+class Variables(Answer, kw_only=True):
+    variables: list[VariableAnswer]
+    total_entries: int
+
+
+class VariableKey(Input, kw_only=True):
+    variable_key: str
+    update_mask: list[str] = []
+
+
+class PatchVariable(Input, kw_only=True):
+    key: str | UnsetType = UNSET
+    value: Any = UNSET
+    description: str | UnsetType | None = UNSET
+    is_encrypted: bool = True
+    team_name: None = None
+
+
+class NewVariable(Input, kw_only=True):
+    key: str
+    value: Any
+    description: str | None = None
+    team_name: None = None
+
+
+@patterns("variable_key")
+class VariableFilters(Paging):
+    pass
+
+
+def _variable(call: Call, variable: Variable) -> VariableAnswer:
+    return VariableAnswer(**asdict(secrets.shown_variable(variable, call.config)))
+
+
+def get_variables(call: Call, params: VariableFilters) -> Variables:
+    with call.db.read() as c:
+        fields = dict.fromkeys(("key", "variable_key", "id"), str)
+        keys, total = among(stored_variables.keys(c), fields, query_of(call, params))
+        found = [stored_variables.get(c, call.db.cipher, key) for key in keys]
+    return Variables(variables=[_variable(call, v) for v in found if v], total_entries=total)
+
+
+def get_variable(call: Call, params: VariableKey) -> VariableAnswer:
+    return _variable(call, variables.get(call.db, params.variable_key))
+
+
+def post_variable(call: Call, body: NewVariable) -> VariableAnswer:
+    """Version 1 overwrites a known key, and version 2 refuses it."""
+    on_existing: variables.OnExisting = "overwrite" if version_of(call) == 1 else "fail"
+    return _save_variable(call, Variable(body.key, body.value, body.description), on_existing)
+
+
+def patch_variable(call: Call, params: VariableKey, body: PatchVariable) -> VariableAnswer:
+    stored = variables.get(call.db, params.variable_key)
+    changes = _changes(body, params.update_mask, stored.key, "key")
+    return _save_variable(call, replace(stored, **changes), "overwrite")
+
+
+def _save_variable(call: Call, sent: Variable, on_existing: variables.OnExisting) -> VariableAnswer:
+    value: object = sent.value  # A body may have any JSON there.
+    sent = replace(sent, value=value if isinstance(value, str) else json.dumps(value))
+    variable = secrets.restored_variable(sent, variables.find(call.db, sent.key), call.config)
+    variables.save(call.db, call.actor, [variable], on_existing)
+    return _variable(call, variable)
+
+
+def delete_variable(call: Call, params: VariableKey) -> None:
+    if not variables.delete(call.db, call.actor, params.variable_key):
+        variables.get(call.db, params.variable_key)  # Raises NotFound, with a suggestion.
+
+
+class ConnectionAnswer(Answer, kw_only=True):
+    connection_id: str
+    conn_type: str
+    description: str | None
+    host: str | None
+    schema: str | None
+    login: str | None
+    password: str | UnsetType | None = UNSET
+    port: int | None
+    extra: str | None
+    team_name: None = None
+
+
+class Connections(Answer, kw_only=True):
+    connections: list[ConnectionAnswer]
+    total_entries: int
+
+
+class ConnectionKey(Input, kw_only=True):
+    connection_id: str
+    update_mask: list[str] = []
+
+
+class PatchConnection(Input, kw_only=True):
+    connection_id: str | UnsetType = UNSET
+    conn_type: str | UnsetType = UNSET
+    description: str | UnsetType | None = UNSET
+    host: str | UnsetType | None = UNSET
+    schema: str | UnsetType | None = UNSET
+    login: str | UnsetType | None = UNSET
+    password: str | UnsetType | None = UNSET
+    port: Annotated[int, Meta(ge=0, le=65535)] | UnsetType | None = UNSET
+    extra: str | UnsetType | None = UNSET
+    team_name: None = None
+
+
+class NewConnection(PatchConnection, kw_only=True):
+    connection_id: str
+    conn_type: str
+
+
+@patterns("connection_id")
+class ConnectionFilters(Paging):
+    pass
+
+
+def _connection(call: Call, connection: Connection) -> ConnectionAnswer:
+    shown = asdict(secrets.shown_connection(connection, call.config))
+    shown |= {"connection_id": shown.pop("conn_id"), "conn_type": connection.conn_type or ""}
+    if version_of(call) == 1:
+        del shown["password"]
+    return ConnectionAnswer(**shown)
+
+
+def get_connections(call: Call, params: ConnectionFilters) -> Connections:
+    fields = {name: attrgetter(name) for name in ("conn_type", "description", "host", "port")}
+    fields |= dict.fromkeys(("connection_id", "conn_id", "id"), attrgetter("conn_id"))
+    found, total = among(connections.everything(call.db), fields, query_of(call, params))
+    return Connections(connections=[_connection(call, each) for each in found], total_entries=total)
+
+
+def get_connection(call: Call, params: ConnectionKey) -> ConnectionAnswer:
+    return _connection(call, connections.get(call.db, params.connection_id))
+
+
+def post_connection(call: Call, body: NewConnection) -> ConnectionAnswer:
+    conn_id = body.connection_id
+    connection = Connection(conn_id, **_changes(body, [], conn_id, "connection_id"))
+    connections.save(call.db, call.actor, [connection], "fail")
+    return _connection(call, connection)
+
+
+def patch_connection(call: Call, params: ConnectionKey, body: PatchConnection) -> ConnectionAnswer:
+    stored = connections.get(call.db, params.connection_id)
+    changes = _changes(body, params.update_mask, stored.conn_id, "connection_id")
+    connection = secrets.restored_connection(replace(stored, **changes), stored)
+    connections.save(call.db, call.actor, [connection])
+    return _connection(call, connection)
+
+
+def delete_connection(call: Call, params: ConnectionKey) -> None:
+    connections.delete(call.db, call.actor, params.connection_id)
+
+
+class PoolAnswer(Answer, kw_only=True):
+    name: str
+    slots: int
+    description: str | None
+    include_deferred: bool
+    open_slots: int  # -1 in a pool without a limit.
+    occupied_slots: int
+    running_slots: int
+    queued_slots: int
+    scheduled_slots: int
+    deferred_slots: int
+    team_name: None = None
+
+
+class Pools(Answer, kw_only=True):
+    pools: list[PoolAnswer]
+    total_entries: int
+
+
+class PoolKey(Input, kw_only=True):
+    pool_name: str
+    update_mask: list[str] = []
+
+
+class PatchPool(Input, kw_only=True):
+    name: str | UnsetType = UNSET
+    pool: str | UnsetType | None = UNSET
+    slots: Int | UnsetType = UNSET
+    description: str | UnsetType | None = UNSET
+    include_deferred: bool | UnsetType = UNSET
+    team_name: None = None
+
+
+class NewPool(Input, kw_only=True):
+    name: str
+    slots: Int
+    description: str | None = None
+    include_deferred: bool = False
+    team_name: None = None
+
+
+@patterns("pool_name")
+class PoolFilters(Paging):
+    pass
+
+
+def pool_answer(pool: Pool, used: Counter[TaskState]) -> PoolAnswer:
+    running, queued = used[TaskState.RUNNING] + used[TaskState.RESTARTING], used[TaskState.QUEUED]
+    occupied = running + queued + used[TaskState.DEFERRED] * pool.include_deferred
+    return PoolAnswer(
+        **asdict(pool),
+        open_slots=-1 if pool.slots < 0 else max(pool.slots - occupied, 0),
+        occupied_slots=occupied,
+        running_slots=running,
+        queued_slots=queued,
+        scheduled_slots=used[TaskState.SCHEDULED],
+        deferred_slots=used[TaskState.DEFERRED],
+    )
+
+
+def get_pools(call: Call, params: PoolFilters) -> Pools:
+    fields = dict.fromkeys(("name", "pool", "pool_name", "id"), attrgetter("name"))
+    with call.db.read() as c:
+        found, total = among(stored_pools.everything(c), fields, query_of(call, params))
+        used = totals.slots_in_use(c)
+    return Pools(pools=[pool_answer(pool, used[pool.name]) for pool in found], total_entries=total)
+
+
+def get_pool(call: Call, params: PoolKey) -> PoolAnswer:
+    with call.db.read() as c:
+        pool = pools.get_pool(c, params.pool_name)
+        return pool_answer(pool, totals.slots_in_use(c)[pool.name])
+
+
+def post_pool(call: Call, body: NewPool) -> PoolAnswer:
+    pool = Pool(body.name, body.slots, body.description, body.include_deferred)
+    pools.save(call.db, call.actor, [pool], overwrite=False)
+    return get_pool(call, PoolKey(pool_name=pool.name))
+
+
+def patch_pool(call: Call, params: PoolKey, body: PatchPool) -> PoolAnswer:
+    with call.db.read() as c:
+        stored = pools.get_pool(c, params.pool_name)
+    changes = _changes(body, params.update_mask, stored.name, "name", "pool")
+    pools.save(call.db, call.actor, [replace(stored, **changes)])
+    return get_pool(call, params)
+
+
+def delete_pool(call: Call, params: PoolKey) -> None:
+    pools.delete(call.db, call.actor, params.pool_name)

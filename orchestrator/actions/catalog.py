@@ -13,7 +13,7 @@ from orchestrator.model.codec import pack
 from orchestrator.model.errors import Invalid, NotFound, did_you_mean
 from orchestrator.model.jobs import Loaded
 from orchestrator.model.records import Dag, DagFile, Notice
-from orchestrator.model.schedule import Dialect
+from orchestrator.model.schedule import Dialect, Never
 from orchestrator.model.spec import DagSpec
 from orchestrator.rules import schedules, semantics
 from orchestrator.store import assets, changes, dags, meta
@@ -34,6 +34,8 @@ def describe(
     """The record of a freshly loaded DAG. Raises Invalid if its dialect cannot run it."""
     pinned = known.semantics if known and known.is_pinned else None
     meaning = semantics.resolve(spec, config, imported, pinned)
+    if spec.default_schedule and meaning.dialect == 3:
+        spec = replace(spec, schedule=Never())
     schedules.validate(spec, meaning)
     digest = blake2b(pack(spec), digest_size=12).hexdigest()
     if known:
@@ -98,7 +100,7 @@ class Catalog:
                 "Rename one of the two."
             )
         dag = describe(spec, path, self._config, self._imported, known)
-        if not known or dag != replace(known, spec=spec):
+        if not known or dag != replace(known, spec=dag.spec):
             dags.save(self._c, dag)
             assets.link(self._c, spec, is_new=not known)
             changes.announce(self._c, DagChanged(spec.dag_id))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.config.declaration import (
+    DagFolder,
     Setting,
     boolean,
     choice,
@@ -47,12 +48,6 @@ class Config:
     def settings(cls) -> list[Setting[Any]]:
         return [value for value in vars(cls).values() if isinstance(value, Setting)]
 
-    def validate(self) -> None:
-        """Refuse a bad value now rather than in the night. Secrets are read when needed."""
-        for setting in self.settings():
-            if not setting.secret:
-                getattr(self, setting.attribute)
-
     def home_dialect(self, imported: Dialect | None) -> Dialect | None:
         """The dialect of DAGs not built with `airflow.sdk`; None leaves it to their imports."""
         if self.dialect:
@@ -63,7 +58,7 @@ class Config:
         return imported
 
     # fmt: off
-    dags_folder = Setting(
+    dags_folder = DagFolder(
         "core.dags_folder", folder, "$AIRFLOW_HOME/dags",
         "Where the DAG files are.")
     plugins_folder = Setting(
@@ -149,6 +144,9 @@ class Config:
         "core.sensitive_var_conn_names", words, "",
         "More words that make a Variable or connection extra sensitive, separated by commas.",
         also="admin.sensitive_variable_fields")
+    enable_xcom_pickling = Setting(
+        "core.enable_xcom_pickling", boolean, "False",
+        "Pickle the XComs that JSON cannot hold.")
     xcom_backend = Setting(
         "core.xcom_backend", str, "",
         "The class path of a custom XCom backend.")
@@ -319,7 +317,8 @@ class Config:
     @property
     def public_url(self) -> str:
         """Where users reach the web UI, without a trailing slash."""
-        return (self.base_url or f"http://localhost:{self.web_port}").rstrip("/")
+        scheme = "https" if self.web_ssl_cert else "http"
+        return (self.base_url or f"{scheme}://localhost:{self.web_port}").rstrip("/")
 
     @property
     def state_folder(self) -> str:

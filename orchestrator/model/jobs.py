@@ -135,10 +135,13 @@ class Died(_Result, frozen=True, kw_only=True):
     """The process ended without a result."""
 
     reason: str
+    with_worker: bool = False  # Through no fault of its own.
 
 
 class NeverStarted(_Result, frozen=True, kw_only=True):
     """Proof that the job has not started, and never will."""
+
+    obstacle: str | None = None  # What would stop the next job too.
 
 
 Result = Loaded | Outcome | Planned | Done | Died | NeverStarted

@@ -4,6 +4,7 @@ MIB = 1 << 20
 
 ID_LENGTH = 250
 TASKS_PER_DAG = 50_000
+MAP_LENGTH = 500_000  # However high max_map_length is set, and for products of several lists.
 XCOM_BYTES = 64 * MIB
 CONF_BYTES = 4 * MIB
 VARIABLE_BYTES = 16 * MIB

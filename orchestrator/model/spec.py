@@ -26,7 +26,7 @@ class Output(Struct, frozen=True, tag=True):
 
 
 class Combined(Struct, frozen=True, tag=True):
-    """`expand(a=, b=)` is a product, `zip` the shortest (with a fill value, longest), `concat` a sum."""
+    """`expand(a=, b=)` is a product, `concat` a sum, `zip` the shortest or, filled, the longest."""
 
     how: Literal["product", "shortest", "longest", "sum"]
     parts: "tuple[Expansion, ...]"
@@ -126,6 +126,7 @@ class DagSpec(Struct, frozen=True, omit_defaults=True):
     built_with_sdk: bool = False
     imports_dialect: Dialect = 2  # What the file's imports suggest, if nothing else decides.
     schedule: Schedule = Never()
+    default_schedule: bool = False  # None was given: `schedule` holds dialect 2's daily default.
     assets: AssetCondition | None = None
     timezone: Zone = "UTC"
     start_date: datetime | None = None  # The earliest of its own and its tasks'.

@@ -54,3 +54,11 @@ def short_address(path: str) -> Iterator[str]:
         yield f"/proc/self/fd/{parent}/{os.path.basename(path)}"
     finally:
         os.close(parent)
+
+
+def split(buffer: bytearray) -> Iterator[bytearray]:
+    """Take the complete frames off the front of the buffer, and yield their bodies."""
+    while len(buffer) >= (end := HEADER + int.from_bytes(buffer[:HEADER])):
+        body = buffer[HEADER:end]
+        del buffer[:end]
+        yield body

@@ -1,11 +1,11 @@
 """A DAG's tasks and edges, and what follows from them alone."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
 
 from orchestrator.model.records import UNMAPPED, Run, TaskInstance
-from orchestrator.model.spec import DagSpec, TaskSpec
+from orchestrator.model.spec import Combined, DagSpec, Expansion, Output, TaskSpec
 from orchestrator.model.states import RunType
 
 
@@ -76,17 +76,48 @@ class Graph:
                 served[task.task_id] = below & self.ancestors(teardowns) if teardowns else below
         return served
 
+    @cached_property
+    def distant_setups(self) -> dict[str, set[str]]:
+        """For each task that has any, its setups that are not directly upstream."""
+        found = {name: self.setups_of(name).difference(up) for name, up in self.upstream.items()}
+        return {task_id: setups for task_id, setups in found.items() if setups}
+
+    @cached_property
+    def sources(self) -> dict[str, list[Output]]:
+        """The XComs that each mapped task is mapped over."""
+        return {t.task_id: list(_outputs(t.expand)) for t in self.spec.tasks if t.expand}
+
+    @cached_property
+    def dependents(self) -> dict[str, list[str]]:
+        """The tasks that wait for each: as its downstream, to be expanded, or for its setup."""
+        found = {task_id: dict.fromkeys(below) for task_id, below in self.downstream.items()}
+        for task_id, outputs in self.sources.items():
+            for output in outputs:
+                found[output.task_id][task_id] = None
+        for task_id, setups in self.distant_setups.items():
+            for setup in setups:
+                found[setup][task_id] = None
+        return {task_id: list(waiting) for task_id, waiting in found.items()}
+
+    def leaves(self, among: Collection[str]) -> list[str]:
+        """Those that decide a run's state. A teardown does so only if it is told to."""
+        tasks = map(self.tasks.__getitem__, among)
+        deciding = {t.task_id for t in tasks if not t.is_teardown or t.on_failure_fail_dagrun}
+        deciding = deciding or set(among)
+        return [task_id for task_id in deciding if deciding.isdisjoint(self.downstream[task_id])]
+
     def tasks_in(self, run: Run) -> list[TaskSpec]:
         """The tasks that a run should have instances of."""
-        tasks = list(self.spec.tasks)
-        if run.options.only_tasks is not None:
-            chosen = set(run.options.only_tasks)
-            tasks = [task for task in tasks if task.task_id in chosen]
+        chosen = set(self.tasks if run.options.only_tasks is None else run.options.only_tasks)
+        chosen.difference_update(task.task_id for task in self.tasks_out_of_date(run))
+        return [task for task in self.spec.tasks if task.task_id in chosen]
+
+    def tasks_out_of_date(self, run: Run) -> list[TaskSpec]:
+        """Those whose own start_date and end_date leave the run out."""
         if run.run_type is RunType.BACKFILL or not (date := run.logical_date):
-            return tasks
-        return [
-            task for task in tasks if (task.start_date or date) <= date <= (task.end_date or date)
-        ]
+            return []
+        tasks = self.spec.tasks
+        return [t for t in tasks if not (t.start_date or date) <= date <= (t.end_date or date)]
 
     def new_instance(self, run: Run, task: TaskSpec, map_index: int = UNMAPPED) -> TaskInstance:
         instance = TaskInstance(
@@ -103,6 +134,14 @@ class Graph:
         instance.pool_slots = task.pool_slots
         instance.queue = task.queue
         instance.priority = max(-(2**62), min(self.priorities[task.task_id], 2**62))
+
+
+def _outputs(expansion: Expansion) -> Iterator[Output]:
+    if isinstance(expansion, Output):
+        yield expansion
+    elif isinstance(expansion, Combined):
+        for part in expansion.parts:
+            yield from _outputs(part)
 
 
 def _reach(start: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:

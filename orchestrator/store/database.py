@@ -2,12 +2,19 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.exc import DatabaseError, DataError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import (
+    DatabaseError,
+    DataError,
+    DBAPIError,
+    InterfaceError,
+    InternalError,
+    OperationalError,
+)
 
 from orchestrator.config import Config
 from orchestrator.model.errors import Invalid, Unavailable
@@ -27,6 +34,8 @@ class Database:
         self.config = config
         self.url = our_url(config)
         self.is_sqlite = self.url.drivername == "sqlite"
+        # The leader's, which holds its lock: once that is cut, it can write nothing more.
+        self.pinned: Connection | None = None
         self.engine = make_engine(self.url, config.sql_alchemy_schema, patience)
 
     def __str__(self) -> str:
@@ -39,13 +48,13 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """No transaction: each statement sees what is committed, and holds up nobody."""
-        with self.translated_errors(), self.engine.connect() as connection:
+        with self.translated_errors(), self._connection() as connection:
             yield connection
 
     @contextmanager
-    def write(self, on: Connection | None = None) -> Iterator[Connection]:
+    def write(self) -> Iterator[Connection]:
         """One transaction, on disk when the block ends. Never nest two, or wait inside one."""
-        with self.translated_errors(), nullcontext(on) if on else self.engine.connect() as c:
+        with self.translated_errors(), self._connection() as c:
             try:
                 begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"BEGIN; {_WRITE_LOCK}"
                 c.exec_driver_sql(begin)
@@ -72,7 +81,8 @@ class Database:
             cause = " ".join(str(error.orig).split())
             if isinstance(error, DataError):
                 raise Invalid(f"The database cannot hold that value: {cause}.") from error
-            if isinstance(error, OperationalError | InterfaceError) or type(error) is DatabaseError:
+            is_outage = isinstance(error, OperationalError | InterfaceError | InternalError)
+            if is_outage or type(error) is DatabaseError:
                 raise Unavailable(f"The database {self} is not available: {cause}") from error
             raise
 
@@ -82,6 +92,9 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _connection(self) -> AbstractContextManager[Connection]:
+        return nullcontext(self.pinned) if self.pinned else self.engine.connect()
 
     def _wake_through_pipe(self) -> None:
         with suppress(OSError):  # No scheduler listens, or it has wake-ups enough to read.
@@ -106,7 +119,12 @@ def make_engine(url: URL, schema: str, patience: float) -> Engine:
         engine = create_engine(url, connect_args=arguments, **common)
         event.listen(engine, "connect", _prepare_sqlite)
         return engine
-    options = [*url.normalized_query.get("options", ()), f"-c lock_timeout={patience * 1000:.0f}"]
+    options = [
+        *url.normalized_query.get("options", ()),
+        f"-c lock_timeout={patience * 1000:.0f}",
+        # Or a frozen process could keep the write lock for ever.
+        "-c idle_in_transaction_session_timeout=15s",
+    ]
     if schema:
         options.append(f'-c search_path="{schema}"')
     # A peer that vanished must be noticed in seconds, not after TCP's usual quarter of an hour.

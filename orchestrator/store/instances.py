@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import Connection, bindparam, delete, insert
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, union_all, update
 
-from orchestrator.model.records import UNMAPPED, TaskInstance, Try
+from orchestrator.model.records import UNMAPPED, Run, TaskInstance, Try
+from orchestrator.model.states import RunState, TaskState
+from orchestrator.store import runs
 from orchestrator.store.rows import fetch, fetch_one, in_batches, select_records, upsert
-from orchestrator.store.tables import earlier_try, task_instance
+from orchestrator.store.tables import earlier_try, run, task_instance
 
 SELECT = select_records(task_instance, TaskInstance)
 _ADD = insert(task_instance)
@@ -21,6 +23,12 @@ _KEY = ("run_pk", "task_id", "map_index")
 _IS_ONE = [task_instance.c[name] == bindparam(name) for name in _KEY]
 _ONE = SELECT.where(*_IS_ONE)
 _DROP = delete(task_instance).where(*_IS_ONE)
+_OURS = [name for name in TaskInstance.__struct_fields__ if name not in (*_KEY, "note")]
+_WRITE_BACK = update(task_instance).where(
+    *(task_instance.c[name] == bindparam(f"was_{name}") for name in _KEY),
+    func.coalesce(task_instance.c.state, "") == bindparam("was_state"),
+    task_instance.c.try_number == bindparam("was_try"),
+)
 _TRIES = (
     select_records(earlier_try, Try)
     .where(*(earlier_try.c[name] == bindparam(name) for name in _KEY))
@@ -40,6 +48,20 @@ def add(c: Connection, instances: Iterable[TaskInstance]) -> None:
 def save(c: Connection, instances: Iterable[TaskInstance]) -> None:
     """Insert or overwrite whole rows. They must have been read under the same write lock."""
     upsert(c, task_instance, [asdict(instance) for instance in instances])
+
+
+def write_back(
+    c: Connection, changed: Sequence[tuple[TaskInstance, TaskState | None, int]]
+) -> bool:
+    """Each comes with the state and try that its row must still have. False if one has not."""
+    rows = [
+        {name: getattr(instance, name) for name in _OURS}
+        | {f"was_{name}": getattr(instance, name) for name in _KEY}
+        | {"was_state": state or "", "was_try": try_number}
+        for instance, state, try_number in changed
+    ]
+    written = c.execute(_WRITE_BACK, rows).rowcount
+    return written == len(rows) or (len(rows) > 1 and not c.dialect.supports_sane_multi_rowcount)
 
 
 def remove(c: Connection, instances: Sequence[TaskInstance]) -> None:
@@ -70,6 +92,34 @@ def by_attempt(c: Connection, token: str) -> TaskInstance | None:
 def with_attempts(c: Connection) -> list[TaskInstance]:
     """All that may have a process."""
     return fetch(c, TaskInstance, SELECT.where(task_instance.c.attempt.is_not(None)))
+
+
+def contending(c: Connection) -> list[tuple[Run, TaskInstance]]:
+    """Those that hold slots, or may: with a process, deferred, or ready for several at once."""
+    ti = task_instance.c
+    wants_several = (ti.state == TaskState.SCHEDULED) & (ti.pool_slots > 1)
+    waiting = SELECT.join(run).where(
+        run.c.state == RunState.RUNNING,
+        ti.attempt.is_(None),
+        (ti.state == TaskState.DEFERRED) | wants_several,
+    )
+    found = with_attempts(c) + fetch(c, TaskInstance, waiting)
+    owners = {pk: runs.by_pk(c, pk) for pk in {each.run_pk for each in found}}
+    return [(owner, each) for each in found if (owner := owners[each.run_pk])]
+
+
+def runs_at_work(c: Connection) -> set[int]:
+    """Runs, of any state, with an instance that may have a process or that is forced to run."""
+    columns = task_instance.c.attempt, task_instance.c.force
+    marked = (select(task_instance.c.run_pk).where(column.is_not(None)) for column in columns)
+    return set(c.scalars(union_all(*marked)))
+
+
+def has_earlier(c: Connection, record: Run, task_id: str) -> bool:
+    """Whether any run before this one has the task."""
+    earlier = run.c.dag_id == record.dag_id, run.c.position < record.position
+    statement = select(run.c.id).join(task_instance).where(task_instance.c.task_id == task_id)
+    return c.scalar(statement.where(*earlier).limit(1)) is not None
 
 
 def as_try(instance: TaskInstance) -> Try:

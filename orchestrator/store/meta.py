@@ -7,6 +7,9 @@ from orchestrator.store.rows import upsert
 from orchestrator.store.tables import meta
 
 KEY_FINGERPRINT = "key_fingerprint"
+LOADED_WITH = "loaded_with"  # A digest of the settings that the stored specs were made under.
+DAEMON_WAITING = "daemon_waiting"  # When one last asked a command to give up the lead.
+OBSTACLE = "obstacle"  # Why the leader starts no task, if it does not.
 IMPORTED_DIALECT = "imported_dialect"
 
 

@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from orchestrator.model.messages import FindRuns
-from orchestrator.model.records import Run
-from orchestrator.model.states import RunState
+from orchestrator.model.records import Backfill, Run
+from orchestrator.model.states import RunState, RunType
 from orchestrator.store.rows import fetch, fetch_one, new_row, select_records
 from orchestrator.store.tables import run
 
@@ -23,6 +23,8 @@ _PREVIOUS = (
     .order_by(run.c.position.desc(), run.c.id.desc())
     .limit(1)
 )
+_PREVIOUS_PLANNED = _PREVIOUS.where(run.c.run_type != RunType.MANUAL)
+_CLASHING = _BY_RUN_ID.union(_AT)
 _ADD = insert(run)
 _UPDATE = update(run).where(run.c.id == bindparam("pk"))
 
@@ -62,8 +64,15 @@ def at(c: Connection, dag_id: str, logical_date: datetime) -> list[Run]:
     return sorted(found, key=lambda each: each.id)
 
 
-def previous(c: Connection, record: Run) -> Run | None:
-    return fetch_one(c, Run, _PREVIOUS, {"dag_id": record.dag_id, "position": record.position})
+def clashing(c: Connection, record: Run) -> list[Run]:
+    """Those with the same id or the same logical date."""
+    values = {"dag_id": record.dag_id, "run_id": record.run_id, "date": record.logical_date}
+    return fetch(c, Run, _CLASHING, values)
+
+
+def previous(c: Connection, record: Run, *, skip_manual: bool = False) -> Run | None:
+    values = {"dag_id": record.dag_id, "position": record.position}
+    return fetch_one(c, Run, _PREVIOUS_PLANNED if skip_manual else _PREVIOUS, values)
 
 
 def find(c: Connection, query: FindRuns) -> list[Run]:
@@ -91,7 +100,7 @@ def find(c: Connection, query: FindRuns) -> list[Run]:
 
 
 _QUEUED = _OF_DAG.where(run.c.state == RunState.QUEUED, run.c.run_after <= bindparam("now")).limit(
-    bindparam("limit")
+    1
 )
 _OF_BACKFILL = _QUEUED.where(run.c.backfill_id == bindparam("backfill_id"))
 _NEXT_QUEUED = {
@@ -101,17 +110,17 @@ _NEXT_QUEUED = {
 }
 
 
-def queued(
-    c: Connection,
-    dag_id: str,
-    now: datetime,
-    limit: int,
-    backfill_id: int | None = None,
-    newest_first: bool = False,
-) -> list[Run]:
-    """The next runs that may start by `now`: those of a backfill, or those of none."""
-    values = {"dag_id": dag_id, "now": now, "limit": limit, "backfill_id": backfill_id}
-    return fetch(c, Run, _NEXT_QUEUED[backfill_id is not None, newest_first], values)
+def next_queued(c: Connection, dag_id: str, now: datetime, backfill: Backfill | None) -> Run | None:
+    """The first of those that may start by `now`: of that backfill, or of none."""
+    statement = _NEXT_QUEUED[bool(backfill), bool(backfill and backfill.run_backwards)]
+    values = {"dag_id": dag_id, "now": now, "backfill_id": backfill and backfill.id}
+    return fetch_one(c, Run, statement, values)
+
+
+def next_run_after(c: Connection, dag_id: str, now: datetime) -> datetime | None:
+    """When the next of the queued runs that may not start yet is due."""
+    waiting = run.c.state == RunState.QUEUED, run.c.dag_id == dag_id, run.c.run_after > now
+    return c.scalar(select(func.min(run.c.run_after)).where(*waiting))
 
 
 def dags_with_queued(c: Connection) -> set[str]:

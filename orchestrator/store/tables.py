@@ -203,6 +203,7 @@ task_instance = Table(
     Column("map_label", Text),
     Column("note", Text),
     _sparse_index("orc_task_instance_by_attempt", "attempt"),
+    _sparse_index("orc_task_instance_forced", "force"),
     sqlite_with_rowid=False,
 )
 

@@ -1,0 +1,143 @@
+"""The commands that run until they are stopped."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from orchestrator.cli import supervisor
+from orchestrator.config import Config
+from orchestrator.config.check import refuse_errors
+from orchestrator.config.sources import variable_name
+
+log = logging.getLogger("orchestrator")
+Command = Callable[..., None]
+
+
+def service_options(command: Command) -> Command:
+    """Airflow's options for running in the background."""
+    path = click.Path(dir_okay=False)
+    for option in (
+        click.option("-v", "--verbose", is_flag=True, help="Log more."),
+        click.option(
+            "-l", "--log-file", "--stdout", "--stderr", type=path, help="Write the log here."
+        ),
+        click.option("--pid", type=path, help="Write the process id here."),
+        click.option("-D", "--daemon", is_flag=True, help="Go into the background."),
+    ):
+        command = option(command)
+    return command
+
+
+def web_options(command: Command) -> Command:
+    command = click.option("-H", "--hostname", "--host", help="The address to listen on.")(command)
+    return click.option("-p", "--port", help="The port to listen on.")(command)
+
+
+@click.command()
+@web_options
+@service_options
+def standalone(**options: Any) -> None:
+    """Run the scheduler and the web UI."""
+    config = start_service("standalone", **options)
+    from orchestrator.web.listener import listen
+
+    listener = listen(config)
+    # Imported before the fork, so that the two parts share the memory.
+    import orchestrator.actions.trigger  # noqa: F401
+
+    def schedule() -> None:
+        listener.close()
+        _schedule(config, may_restart=lambda: True)
+
+    def serve() -> None:
+        from orchestrator.web.server import serve
+
+        serve(config, listener)
+
+    if supervisor.supervise({"scheduler": schedule, "web server": serve}):
+        supervisor.restart()
+
+
+@click.command()
+@click.option("-S", "--subdir", help="Use this folder as the DAG folder.")
+@click.option("-n", "--num-runs", type=int, default=-1, help="Stop after so many seconds.")
+@service_options
+def scheduler(num_runs: int, **options: Any) -> None:
+    """Run the scheduler and its workers, without the web UI."""
+    config = start_service("scheduler", **options)
+    if num_runs > 0:
+        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGTERM))
+        signal.alarm(num_runs)
+    if _schedule(config, supervisor.may_restart):
+        supervisor.restart()
+
+
+@click.command()
+@web_options
+@click.option("-w", "--workers", hidden=True)
+@click.option("--proxy-headers", is_flag=True, hidden=True)
+@service_options
+def webserver(workers: object, proxy_headers: bool, **options: Any) -> None:
+    """Serve the web UI and the REST API, without the scheduler."""
+    config = start_service("webserver", **options)
+    from orchestrator.web.listener import listen
+
+    listener = listen(config)
+    from orchestrator.web.server import serve
+
+    signal.signal(signal.SIGHUP, lambda *_: supervisor.may_restart() and supervisor.restart())
+    serve(config, listener)
+
+
+def _part_of_scheduler(name: str) -> click.Command:
+    @click.command(name, help="Do nothing until stopped: the scheduler does this work itself.")
+    @service_options
+    def idle(**options: Any) -> None:
+        start_service(name, **options)
+        log.info("No %s is needed: the scheduler does its work. You can remove this service.", name)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        signal.pause()
+
+    return idle
+
+
+triggerer = _part_of_scheduler("triggerer")
+dag_processor = _part_of_scheduler("dag-processor")
+
+
+def _schedule(config: Config, may_restart: Callable[[], bool]) -> bool:
+    from orchestrator.scheduler.service import Service
+
+    return Service(config, may_restart).run()
+
+
+def start_service(
+    name: str,
+    *,
+    daemon: bool = False,
+    pid: str | None = None,
+    log_file: str | None = None,
+    verbose: bool = False,
+    port: str | None = None,
+    hostname: str | None = None,
+    subdir: str | None = None,
+) -> Config:
+    """Check the settings, go into the background if asked, and set up the log."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until there is something to restart.
+    flags = {("api", "port"): port, ("api", "host"): hostname, ("core", "dags_folder"): subdir}
+    os.environ.update({variable_name(*key): value for key, value in flags.items() if value})
+    config = Config()
+    refuse_errors(config)
+    stem = os.path.join(config.home, f"airflow-{name}")
+    if daemon:
+        os.makedirs(config.home, exist_ok=True)
+        pid, log_file = pid or f"{stem}.pid", log_file or f"{stem}.log"
+    supervisor.settle(daemon, pid, log_file)
+    logging.basicConfig(format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%F %T")
+    log.setLevel("DEBUG" if verbose else config.logging_level)
+    return config

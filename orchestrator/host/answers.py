@@ -1,0 +1,148 @@
+"""Answers what children ask of the database."""
+
+import logging
+from collections import OrderedDict
+from datetime import UTC, datetime
+
+from msgspec import Raw, json
+
+from orchestrator.actions import connections, repair, variables
+from orchestrator.actions import dags as dag_actions
+from orchestrator.actions.selection import Selection
+from orchestrator.actions.trigger import trigger
+from orchestrator.model import messages as m
+from orchestrator.model import wire
+from orchestrator.model.codec import to_json
+from orchestrator.model.errors import Conflict, Invalid, NotFound, OrchestratorError, Unavailable
+from orchestrator.model.records import UNMAPPED, Run, Variable, XCom
+from orchestrator.model.states import EXECUTING, RunState
+from orchestrator.store import assets, dags, instances, pools, runs, xcoms
+from orchestrator.store.database import Database
+
+log = logging.getLogger(__name__)
+_LISTS_KEPT = 8
+_BY_A_TASK = "task"
+
+
+class Answers:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        # Lists that are being mapped over, so that n instances don't each read all n items.
+        self._lists: OrderedDict[object, list[str]] = OrderedDict()
+
+    def to(self, request: m.Message) -> tuple[str | None, object]:
+        """The answer as it goes on the wire. Raises Unavailable, for the child to ask again."""
+        try:
+            return None, self._answer(request)
+        except Unavailable:
+            raise
+        except OrchestratorError as error:
+            kind = next(kind for kind in type(error).__mro__ if kind.__name__ in wire.REFUSALS)
+            return kind.__name__, str(error)
+        except Exception as error:  # One task's odd request must not stop the scheduler.
+            log.exception("Cannot answer a task's %s", type(request).__name__)
+            return OrchestratorError.__name__, f"The request failed: {type(error).__name__}."
+
+    def _answer(self, request: m.Message) -> object:
+        db = self._db
+        match request:
+            case m.GetVariable(key):
+                variable = variables.find(db, key)
+                return variable and variable.value
+            case m.SetVariable(key, value, description):
+                variables.save(db, _BY_A_TASK, [Variable(key, value, description)])
+            case m.DeleteVariable(key):
+                variables.delete(db, _BY_A_TASK, key)
+            case m.GetConnection(conn_id):
+                return connections.find(db, conn_id)
+            case m.PushXCom():
+                self._push(request)
+            case m.PullItem():
+                return self._item(request)
+            case m.TriggerRun():
+                names = ("run_id", "logical_date", "conf", "note", "reset")
+                given = {name: getattr(request, name) for name in names}
+                return trigger(db, request.by, request.dag_id, now=request.requested_at, **given)
+            case m.SetPaused(dag_id, is_paused, by):
+                dag_actions.set_paused(db, by, dag_id, is_paused)
+            case m.SetTaskState(run_pk, task_id, state, by, index):
+                run = self._run(run_pk)
+                task = task_id if index == UNMAPPED else (task_id, index)
+                selection = Selection(dag_id=run.dag_id, run_id=run.run_id, tasks=(task,))
+                repair.mark(db, by, selection, state) if state else repair.clear(db, by, selection)
+            case m.SetRunState(run_pk, RunState.QUEUED, by):
+                run = self._run(run_pk)
+                repair.clear(db, by, Selection(dag_id=run.dag_id, run_id=run.run_id))
+            case m.SetRunState(run_pk, run_state, by):
+                run = self._run(run_pk)
+                repair.mark_run(db, by, run.dag_id, run.run_id, run_state)
+            case _:
+                return self._look_up(request)
+        return None
+
+    def _look_up(self, request: m.Message) -> object:
+        with self._db.read() as c:
+            match request:
+                case m.PullXComs():
+                    return xcoms.pull(c, request)
+                case m.GetDag(dag_id):
+                    return dags.get(c, dag_id)
+                case m.FindRuns():
+                    return runs.find(c, request)
+                case m.FindTaskInstances(run_pks, task_ids):
+                    return [each for pk in run_pks for each in instances.of_run(c, pk, task_ids)]
+                case m.FindAssetEvents():
+                    return assets.find(c, request)
+                case m.ListPools():
+                    return pools.everything(c)
+        raise Invalid(f"Only the scheduler answers {type(request).__name__}.")
+
+    def _run(self, pk: int) -> Run:
+        with self._db.read() as c:
+            if run := runs.by_pk(c, pk):
+                return run
+        raise NotFound("That run is not in the database.")
+
+    def _push(self, request: m.PushXCom) -> None:
+        pushed = request.xcom
+        record = XCom(
+            request.run_pk,
+            request.task_id,
+            pushed.key,
+            request.map_index,
+            datetime.now(UTC),
+            pushed.length,
+            pushed.value,
+        )
+        with self._db.write() as c:
+            if request.token:
+                instance = instances.by_attempt(c, request.token)
+                if not instance or instance.state not in EXECUTING:
+                    raise Conflict("This try was cleared or marked, so its XCom is not stored.")
+            xcoms.save(c, [record])
+
+    def _item(self, request: m.PullItem) -> str:
+        run_pk, source, index = request.run_pk, request.source, request.index
+        with self._db.read() as c:
+            if head := xcoms.head(c, run_pk, source):
+                key = run_pk, source, head
+                if key not in self._lists:
+                    self._lists[key] = _items(xcoms.value(c, run_pk, source) or "[]")
+                    if len(self._lists) > _LISTS_KEPT:
+                        self._lists.popitem(last=False)
+                self._lists.move_to_end(key)
+                item = self._lists[key][index] if index < len(self._lists[key]) else None
+            else:
+                item = xcoms.nth_mapped(c, run_pk, source, index, request.length)
+        if item is None:
+            raise NotFound(f"The output of {source.task_id!r} no longer has an item {index}.")
+        return item
+
+
+def _items(value: str) -> list[str]:
+    held = json.decode(value, type=list[Raw] | dict[str, Raw])
+    if isinstance(held, list):
+        return [bytes(item).decode() for item in held]
+    if "__classname__" in held:  # A tuple, say.
+        return _items(bytes(held["__data__"]).decode())
+    return [to_json(pair) for pair in held.items()]

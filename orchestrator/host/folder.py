@@ -1,0 +1,79 @@
+"""Compares the DAG folder with what was last loaded from it."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from orchestrator.config import Config
+from orchestrator.config.dag_folder import find_files, may_hold_dags
+from orchestrator.model.files import stamp
+from orchestrator.model.jobs import Died, Loaded, LoadJob, Result
+from orchestrator.model.records import DagFile
+from orchestrator.model.schedule import Dialect
+from orchestrator.model.spool import new_token
+
+
+class Survey(NamedTuple):
+    stale: list[str]  # New, or changed themselves or in a module that they import.
+    gone: list[str]
+
+
+class Folder:
+    """Files are named as in `Dag.file`."""
+
+    def __init__(self, config: Config, imported: Dialect | None) -> None:
+        self._config = config
+        self._dialect = config.home_dialect(imported)
+        self._prefix = os.path.join(config.dags_folder, "")
+
+    def list(self, root: str | None = None) -> list[str]:
+        found = find_files(root or self._config.dags_folder, self._config, self._dialect)
+        return [path.removeprefix(self._prefix) for path in found]
+
+    def survey(self, known: Mapping[str, DagFile]) -> Survey:
+        # A file that was named from outside the folder stays for as long as it exists.
+        outside = [path for path in known if os.path.isabs(path) and os.path.exists(path)]
+        present = dict.fromkeys([*self.list(), *outside])
+        seen: dict[str, str] = {}
+        stale = [path for path in present if self.is_stale(known.get(path), seen)]
+        if stale:  # One of them may be the module that a broken file was missing.
+            stale += [path for path in present if path in known and known[path].error]
+        return Survey([*dict.fromkeys(stale)], [path for path in known if path not in present])
+
+    def is_stale(self, file: DagFile | None, seen: dict[str, str] | None = None) -> bool:
+        if not file or file.path not in file.stamps:
+            return True
+        seen = {} if seen is None else seen
+        for path, then in file.stamps.items():
+            if path not in seen:
+                seen[path] = stamp(self._absolute(path))
+            if seen[path] != then:
+                return True
+        return False
+
+    def load(self, path: str, *, lint: bool = False) -> "Load":
+        # Stamped first: an edit during the load then shows as a change.
+        load = Load(LoadJob(token=new_token(), file=path, lint=lint), stamp(self._absolute(path)))
+        if self._config.dag_discovery_safe_mode and path.endswith(".py"):
+            with suppress(OSError), open(self._absolute(path), "rb") as file:
+                return load._replace(is_needed=may_hold_dags(file.read()))
+        return load
+
+    def _absolute(self, path: str) -> str:
+        return path if path[0] == "/" else self._prefix + path
+
+
+class Load(NamedTuple):
+    job: LoadJob
+    stamp: str
+    is_needed: bool = True  # False if safe mode rules the file out.
+
+    def outcome(self, result: Result | None = None) -> Loaded:
+        path = self.job.file
+        if isinstance(result, Died):
+            result = Loaded(error=f"{path}: {result.reason}")
+        loaded = result if isinstance(result, Loaded) else Loaded()
+        return replace(loaded, stamps={**loaded.stamps, path: self.stamp})

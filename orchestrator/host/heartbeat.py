@@ -1,0 +1,46 @@
+"""How a process that owns attempts shows that it is alive."""
+
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from orchestrator.model.errors import Unavailable
+from orchestrator.model.records import Worker
+from orchestrator.store import workers
+from orchestrator.store.database import Database
+
+
+class Heartbeat:
+    def __init__(
+        self,
+        worker_id: str,
+        kind: Literal["scheduler", "celery", "command"],
+        patience: float,
+        queues: tuple[str, ...] = (),
+    ) -> None:
+        now = datetime.now(UTC)
+        self._record = Worker(
+            id=worker_id,
+            kind=kind,
+            hostname=socket.gethostname(),
+            pid=os.getpid(),
+            started_at=now,
+            heartbeat_at=now,
+            patience=patience,
+            queues=queues,
+        )
+
+    def beat(self, c: Connection) -> None:
+        workers.beat(c, replace(self._record, heartbeat_at=datetime.now(UTC)))
+
+    def beat_aside(self, db: Database, only_if: Callable[[Connection], bool]) -> None:
+        """On a connection of its own and without the write lock. An outage is the loop's to report."""
+        with suppress(Unavailable), db.translated_errors(), db.engine.connect() as c:
+            if only_if(c):
+                self.beat(c)

@@ -1,0 +1,34 @@
+"""A job's file: proof that it started, and its result until that is in the database.
+
+A child makes a file under its pid, locks it for as long as it lives, and writes its pid and
+session. To start a job, it links that file to the job's token. The name can be taken only once,
+so a host that takes it first, with an empty file, has proof that the job will never start.
+"""
+
+import os
+
+from msgspec import Struct
+
+from orchestrator.model.jobs import Result
+
+
+class Owner(Struct, frozen=True, tag=True):
+    pid: int
+    session: int
+
+
+Entry = Owner | Result
+# The exit code of a child that has handed in its result.
+REPORTED = 117
+
+
+def child_file(folder: str, pid: int) -> str:
+    return f"{folder}/jobs/pid-{pid}"
+
+
+def job_file(folder: str, token: str) -> str:
+    return f"{folder}/jobs/{token}"
+
+
+def new_token() -> str:
+    return os.urandom(12).hex()

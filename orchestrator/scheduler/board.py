@@ -1,0 +1,222 @@
+"""What the scheduler keeps in memory. All of it can be rebuilt from the database."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import Connection
+
+from orchestrator.actions.past import Hold
+from orchestrator.model.files import run_logs, task_log
+from orchestrator.model.jobs import AttemptJob, CallbackJob, Job, Result, TaskTry
+from orchestrator.model.messages import Watch
+from orchestrator.model.records import Backfill, Dag, Run, TaskInstance
+from orchestrator.model.schedule import RunPlan
+from orchestrator.model.spec import Output
+from orchestrator.model.spool import new_token
+from orchestrator.model.states import RunState
+from orchestrator.rules.admission import Admission, Claim, Slots
+from orchestrator.rules.graph import Graph
+from orchestrator.rules.progress import Progress
+from orchestrator.rules.schedules import Timeline
+from orchestrator.scheduler.journal import Journal
+from orchestrator.scheduler.timers import Timers
+from orchestrator.store import callbacks
+from orchestrator.store.database import Database
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The work that a scheduler starts. The daemon's has no field set, and covers everything."""
+
+    backfill_id: int | None = None
+    run_pk: int | None = None
+    only_forced: bool = False
+    tested_by: str | None = None  # For `dags test`, which works beside the leader.
+
+    @property
+    def is_everything(self) -> bool:
+        return self.backfill_id is None and self.run_pk is None
+
+    def covers(self, run: Run) -> bool:
+        return (
+            self.is_everything
+            or run.id == self.run_pk
+            or self.backfill_id == (run.backfill_id or 0)
+        )
+
+
+@dataclass(eq=False)
+class ActiveDag:
+    record: Dag  # With an outline for a spec.
+    graph: Graph | None = None  # Loaded for its first run.
+    libraries: tuple[str, ...] = ()
+    runs: dict[int, "ActiveRun"] = field(default_factory=dict)
+    backfills: dict[int, Backfill] = field(default_factory=dict)  # Unfinished ones.
+    is_stale: bool = False  # This turn has changed its row; the next one reads that.
+    may_have_queued: bool = True
+    may_have_events: bool = True
+    plans: deque[RunPlan] | None = None  # What its schedule has next. None: to be worked out.
+    planned_at: datetime | None = None
+    is_asking: bool = False  # A child is evaluating its custom timetable.
+    served_queue_last: bool = False
+    # Who waits for which task (None: the whole) of which earlier run.
+    waiters: dict[int, dict[str | None, list[tuple["ActiveRun", str]]]] = field(
+        default_factory=dict
+    )
+    callbacks: deque[CallbackJob] = field(default_factory=deque)  # Owed, and not started yet.
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.record.spec, self.record.semantics)
+
+    @property
+    def running(self) -> list["ActiveRun"]:
+        return [active for active in self.runs.values() if active.run.state is RunState.RUNNING]
+
+
+@dataclass(eq=False)
+class ActiveRun:
+    """A run that is running, or that has a process or a forced instance left."""
+
+    dag: ActiveDag
+    progress: Progress
+    is_open: bool = True
+    undecided: dict[TaskInstance, None] = field(default_factory=dict)
+    # How to call off what an instance, or the run, waits for: a ticket, a timer, a trigger.
+    waits: dict[object, Callable[[], None]] = field(default_factory=dict)
+    past: dict[str, Hold | None] = field(default_factory=dict)  # By task, once looked up.
+    lengths: dict[Output, int] = field(default_factory=dict)
+
+    @property
+    def run(self) -> Run:
+        return self.progress.run
+
+    @property
+    def waits_only_for_past(self) -> bool:
+        return not self.progress.busy and not self.undecided and any(self.past.values())
+
+    def call_off(self, waiter: object) -> None:
+        if cancel := self.waits.pop(waiter, None):
+            cancel()
+
+    def task_try(self, instance: TaskInstance, now: datetime) -> TaskTry:
+        sources = self.progress.graph.sources.get(instance.task_id, ())
+        return TaskTry(
+            task_id=instance.task_id,
+            map_index=instance.map_index,
+            try_number=instance.try_number,
+            max_tries=instance.max_tries,
+            start_date=instance.start_date or now,
+            pool=instance.pool,
+            queue=instance.queue,
+            lengths=tuple((each, self.lengths[each]) for each in sources if each in self.lengths),
+        )
+
+    def log_of(self, instance: TaskInstance) -> str:
+        run = self.run
+        return task_log(
+            run.dag_id, run.run_id, instance.task_id, instance.map_index, instance.try_number
+        )
+
+
+@dataclass(eq=False, slots=True)
+class Attempt:
+    """It keeps its claims until its process is gone, whatever becomes of its instance."""
+
+    active: ActiveRun
+    instance: TaskInstance
+    claims: tuple[Claim, ...]
+
+
+@dataclass
+class Effects:
+    """What is to happen outside the database, once the turn is committed."""
+
+    attempts: list[AttemptJob] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)  # These run on the scheduler's machine.
+    stops: list[str] = field(default_factory=list)
+    watches_changed: bool = False
+
+
+class Board:
+    """`c` and `now` are those of the turn in progress."""
+
+    c: Connection
+    now: datetime
+
+    def __init__(self, db: Database, scope: Scope, worker: str | None, hostname: str) -> None:
+        self.db = db
+        self.config = db.config
+        self.scope = scope
+        self.worker = worker  # Who runs new attempts. None: whichever remote worker claims them.
+        self.hostname = hostname
+        self.is_halted = False  # Outcomes are recorded, but nothing new starts.
+        self.unverified: set[str] = set()  # Files that have changed since they were last loaded.
+        self.dags: dict[str, ActiveDag] = {}
+        self.runs: dict[int, ActiveRun] = {}
+        self.attempts: dict[str, Attempt] = {}
+        self.awaited: dict[str, Callable[[Result], None]] = {}  # For the tokens of other jobs.
+        self.watches: dict[str, tuple[Watch, ActiveRun, TaskInstance]] = {}
+        self.admission: Admission[tuple[ActiveRun, TaskInstance]] = Admission(Slots(0, ()))
+        self.timers = Timers()
+        self.journal = Journal()
+        self.effects = Effects()
+        self.to_advance: dict[ActiveRun, None] = {}
+        self.to_review: dict[ActiveDag, None] = {}
+
+    def flushed(self) -> Connection:
+        """The turn's connection, for a query that must see the turn's changes."""
+        self.journal.flush(self.c)
+        return self.c
+
+    def is_loaded(self, dag: ActiveDag) -> bool:
+        """Whether its spec is what its file says now."""
+        record = dag.record
+        return record.is_active and not record.is_broken and record.file not in self.unverified
+
+    def ignores_pause(self, run: Run) -> bool:
+        return run.backfill_id is not None or run.options.tested_by is not None
+
+    def may_go_on(self, active: ActiveRun, instance: TaskInstance | None = None) -> bool:
+        run, dag = active.run, active.dag
+        if not self.is_loaded(dag) or not self.scope.covers(run):
+            return False
+        if instance and instance.force:
+            return True
+        is_held = dag.record.is_paused and not self.ignores_pause(run)
+        return run.state is RunState.RUNNING and not is_held and not self.scope.only_forced
+
+    def update(self, active: ActiveRun, instance: TaskInstance, **values: Any) -> None:
+        """The one way in which the scheduler changes an instance."""
+        self.journal.will_change(instance)
+        active.progress.update(instance, values)
+        self.to_advance[active] = None
+
+    def wait_until(
+        self, active: ActiveRun, waiter: object, when: datetime, action: Callable[[], None]
+    ) -> None:
+        key = active, waiter
+        self.timers.set(key, when, action)
+        active.waits[waiter] = lambda: self.timers.cancel(key)
+
+    def review(self, dag: ActiveDag) -> None:
+        self.to_review[dag] = None
+
+    def owe_callback(self, active: ActiveRun, **about: Any) -> None:
+        run, dag = active.run, active.dag
+        about.setdefault("log", f"{run_logs(run.dag_id, run.run_id)}/callbacks.log")
+        job = CallbackJob(
+            token=new_token(),
+            file=dag.record.file,
+            run=run,
+            semantics=dag.record.semantics,
+            **about,
+        )
+        if not self.scope.tested_by:
+            callbacks.add(self.c, job)
+        dag.callbacks.append(job)
+        self.review(dag)

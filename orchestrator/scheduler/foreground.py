@@ -1,0 +1,103 @@
+"""Scheduling by a command, for work that it waits for."""
+
+import re
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from orchestrator.host.heartbeat import Heartbeat
+from orchestrator.host.oneshot import temporary_host
+from orchestrator.model.records import Dag, Run
+from orchestrator.model.states import RunState, TaskState
+from orchestrator.rules.admission import Slots
+from orchestrator.rules.graph import Graph
+from orchestrator.scheduler.board import ActiveDag, Scope
+from orchestrator.scheduler.loop import Loop
+from orchestrator.scheduler.recovery import abandon_test
+from orchestrator.scheduler.runs import open_run
+from orchestrator.store import instances, meta, runs, workers
+from orchestrator.store.database import Database
+from orchestrator.store.leadership import Leadership
+from orchestrator.store.schema import check_key
+
+_POLL = 0.1
+_DAEMON_ASKS_AGAIN = timedelta(seconds=3)
+_TEST_PATIENCE = 60.0
+
+
+def see_through(
+    db: Database,
+    finished: Callable[[], bool],
+    backfill_id: int | None = None,
+    run_pk: int | None = None,
+) -> None:
+    """Return once `finished()`. While no daemon leads, schedule just this work."""
+    with db.read() as c:
+        only_forced = bool(run_pk) and any(each.force for each in instances.of_run(c, run_pk or 0))
+    lock = Leadership(db)
+    while not finished():
+        if not _is_daemon_waiting(db) and lock.acquire():
+            _lead(db, lock, Scope(backfill_id, run_pk, only_forced), finished)
+        else:
+            time.sleep(_POLL)
+
+
+def _lead(db: Database, lock: Leadership, scope: Scope, finished: Callable[[], bool]) -> None:
+    from orchestrator.scheduler.leader import term
+
+    with term(db, lock, scope) as leader:
+        check_key(db)
+        while not _is_daemon_waiting(db):
+            if finished() and not leader.owes_callbacks:
+                return
+            until = time.monotonic() + _POLL
+            while (left := until - time.monotonic()) > 0:
+                leader.step(left)
+
+
+def _is_daemon_waiting(db: Database) -> bool:
+    with db.read() as c:
+        asked = meta.get(c, meta.DAEMON_WAITING)
+    return bool(
+        asked and abs(datetime.now(UTC) - datetime.fromisoformat(asked)) < _DAEMON_ASKS_AGAIN
+    )
+
+
+def test_run(db: Database, dag: Dag, run: Run, mark_success: str | None = None) -> Run:
+    """Store the run and execute it here, one task at a time, with the terminal attached."""
+    check_key(db)
+    with temporary_host(db.config, foreground=True) as host:
+        heartbeat = Heartbeat(host.id, "command", _TEST_PATIENCE)
+        graph = Graph(dag.spec)
+        with db.write() as c:
+            now = datetime.now(UTC)
+            heartbeat.beat(c)
+            options = replace(run.options, tested_by=host.id, ignore_depends_on_past=True)
+            run = runs.add(c, replace(run, state=RunState.RUNNING, start_date=now, options=options))
+            marked = (t for t in graph.tasks_in(run) if re.fullmatch(mark_success or "", t.task_id))
+            done = {"state": TaskState.SUCCESS, "start_date": now, "end_date": now}
+            instances.add(c, (replace(graph.new_instance(run, task), **done) for task in marked))
+            loop = Loop(db, host, Scope(run_pk=run.id, tested_by=host.id), runs_locally=True)
+            board = loop.board
+            board.c, board.now = c, now
+            board.admission.slots = Slots(1, ())
+            board.dags[dag.dag_id] = ActiveDag(replace(dag, is_active=True, is_broken=False), graph)
+            open_run(board, board.dags[dag.dag_id], run)
+            board.journal.flush(c)
+        try:
+            beat_at = time.monotonic()
+            while board.runs or loop.owes_callbacks:
+                loop.step(1)
+                if time.monotonic() - beat_at > _TEST_PATIENCE / 10:
+                    heartbeat.beat_aside(db, only_if=bool)
+                    beat_at = time.monotonic()
+        finally:
+            host.stop_all()
+            with db.write() as c:
+                workers.remove(c, host.id)
+                run = runs.by_pk(c, run.id) or run
+                if run.state is RunState.RUNNING:
+                    abandon_test(c, run, datetime.now(UTC))
+    return run

@@ -1,0 +1,158 @@
+"""Keeps the stored DAGs in step with the DAG folder."""
+
+import logging
+import time
+from datetime import datetime
+from hashlib import sha256
+
+from sqlalchemy import Connection
+
+from orchestrator import __version__
+from orchestrator.actions.catalog import Catalog
+from orchestrator.config import Config
+from orchestrator.host.folder import Folder, Load
+from orchestrator.host.host import Host
+from orchestrator.model.errors import Invalid
+from orchestrator.model.jobs import Loaded, NeverStarted, Result
+from orchestrator.store import dags, meta
+from orchestrator.store.database import Database
+
+log = logging.getLogger(__name__)
+
+_RELOAD_SHARE = 0.1  # Of one core, for loading unchanged files again.
+_BATCH = 16
+_FORK_COST = 0.003  # Seconds.
+
+
+class Loader:
+    def __init__(self, db: Database, host: Host) -> None:
+        self._db = db
+        self._host = host
+        with db.read() as c:
+            imported = meta.imported_dialect(c)
+            self._known = {file.path: file for file in dags.files(c)}
+            loaded_with = meta.get(c, meta.LOADED_WITH)
+        self._folder = Folder(db.config, imported)
+        self._queue: dict[str, None] = {}
+        self._loads: dict[str, Load] = {}  # By token.
+        self._loaded: list[tuple[str, Loaded]] = []
+        self._gone: list[str] = []
+        # When each was last loaded, least recent first.
+        self._turns = dict.fromkeys(self._known, time.monotonic())
+        self._allowance = 0.0
+        self._complaint = ""
+        self.scan()
+        self._digest: str | None = _digest(db.config, imported)
+        if self._digest == loaded_with:
+            self._digest = None
+        else:
+            self._queue |= dict.fromkeys(self._known.keys() - self._gone)
+
+    @property
+    def pending(self) -> set[str]:
+        """The files whose stored DAGs may be out of date."""
+        loading = (load.job.file for load in self._loads.values())
+        return {*self._queue, *loading, *(path for path, _ in self._loaded), *self._gone}
+
+    @property
+    def has_news(self) -> bool:
+        """Whether a turn is due. Files that load in a row are recorded together."""
+        is_batch_over = not self._queue or len(self._loaded) >= min(len(self._known), _BATCH)
+        return bool(self._gone or (self._loaded and is_batch_over))
+
+    def scan(self) -> None:
+        with self._db.read() as c:
+            self._known = {file.path: file for file in dags.files(c)}
+        try:
+            stale, self._gone = self._folder.survey(self._known)
+        except Invalid as error:
+            if self._complaint != str(error):
+                log.error("%s The DAG folder is not read again until that is put right.", error)
+            self._complaint = str(error)
+            return
+        self._complaint = ""
+        pending = self.pending
+        self._queue = dict.fromkeys(path for path in stale if path not in pending) | self._queue
+
+    def reload_some(self, elapsed: float) -> None:
+        """Unchanged files take turns, since what they build may depend on the world outside."""
+        self._allowance = min(self._allowance + elapsed * _RELOAD_SHARE, 1.0)
+        due_if_before = time.monotonic() - self._db.config.min_file_process_interval
+        for path, loaded_at in list(self._turns.items()):
+            if loaded_at > due_if_before or self._allowance <= 0:
+                break
+            del self._turns[path]
+            if (file := self._known.get(path)) and (file.duration or file.error):
+                self._allowance -= file.duration + _FORK_COST
+                self._queue[path] = None
+
+    def has_changed(self, path: str, since: datetime) -> bool:
+        """Whether a task that started then may have met another file than the scheduler knew."""
+        file = self._known.get(path)
+        if file and not file.error and not self._folder.is_stale(file):
+            with self._db.read() as c:
+                stored = dags.file(c, path)  # Its date is that of the last change.
+            return bool(stored and stored.loaded_at > since)
+        self.scan()
+        return True
+
+    def start_loads(self) -> None:
+        while self._queue and self._host.has_room_to_load(self._loads):
+            path = next(iter(self._queue))
+            del self._queue[path]
+            if any(load.job.file == path for load in self._loads.values()):
+                continue  # If it has changed meanwhile, its stamp will show that.
+            load = self._folder.load(path)
+            if load.is_needed:
+                self._loads[load.job.token] = load
+                self._host.start(load.job)
+            else:
+                self._loaded.append((path, load.outcome()))
+
+    def take(self, token: str, result: Result) -> bool:
+        """False if that job was no load."""
+        if not (load := self._loads.pop(token, None)):
+            return False
+        self._host.forget(token)
+        if isinstance(result, NeverStarted) or getattr(result, "with_worker", False):
+            self._queue[load.job.file] = None
+        else:
+            self._loaded.append((load.job.file, load.outcome(result)))
+        return True
+
+    def record(self, c: Connection, now: datetime) -> set[str]:
+        """Store what has come in, and return the files that are now up to date."""
+        if not self._loaded and not self._gone:
+            return set()
+        catalog = Catalog(c, self._db.config)
+        catalog.forget(self._gone)
+        settled = set(self._gone)
+        for path in self._gone:
+            log.info("file.gone file=%s", path)
+            self._known.pop(path, None)
+        for path, loaded in self._loaded:
+            before = self._known.get(path)
+            file = self._known[path] = catalog.record(path, loaded, now)
+            if file.error and (not before or before.error != file.error):
+                log.error("file.broken file=%s\n%s", path, file.error)
+            for notice in set(file.notices).difference(before.notices if before else ()):
+                log.warning("file.notice file=%s: %s", path, notice.message)
+            self._turns.pop(path, None)
+            self._turns[path] = time.monotonic()
+            if self._folder.is_stale(file):
+                self._queue[path] = None
+            else:
+                settled.add(path)
+        self._loaded, self._gone = [], []
+        self._queue |= dict.fromkeys(catalog.unblocked)
+        if self._digest and not self.pending:
+            meta.put(c, meta.LOADED_WITH, self._digest)
+            self._digest = None
+        return settled
+
+
+def _digest(config: Config, imported: int | None) -> str:
+    plain = (each.find(config.sources).text for each in config.settings() if not each.secret)
+    return sha256(
+        repr([__version__, config.home_dialect(None), imported, *plain]).encode()
+    ).hexdigest()

@@ -1,0 +1,83 @@
+"""The loop that both the leader and `dags test` run: wait for news, take a turn, act on it."""
+
+import socket
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from orchestrator.host.answers import Answers
+from orchestrator.host.host import Host
+from orchestrator.host.link import Link
+from orchestrator.model.jobs import Result
+from orchestrator.model.messages import Fired, Message, NextWatches
+from orchestrator.scheduler.board import Board, Effects, Scope
+from orchestrator.scheduler.engine import Engine, News
+from orchestrator.scheduler.triggers import Triggerer
+from orchestrator.store.database import Database
+
+
+class Loop:
+    def __init__(self, db: Database, host: Host, scope: Scope, *, runs_locally: bool) -> None:
+        self.db = db
+        self.host = host
+        self.board = Board(db, scope, host.id if runs_locally else None, socket.gethostname())
+        self.engine = Engine(self.board)
+        self.news = News()
+        self.is_woken = True
+        self.triggerer = Triggerer(host, self.board.watches)
+        self._answers = Answers(db)
+        host.on_request = self._answer
+
+    @property
+    def is_idle(self) -> bool:
+        """No process on this machine is at work whose result the database needs."""
+        tokens = (*self.board.attempts, *self.board.awaited)
+        return not self.news and not any(token in self.host for token in tokens)
+
+    @property
+    def owes_callbacks(self) -> bool:
+        return bool(self.board.awaited or any(dag.callbacks for dag in self.board.to_review))
+
+    def step(self, patience: float) -> None:
+        """Wait at most so many seconds, and take a turn if there is anything to decide."""
+        due = self.engine.next_turn()
+        until_due = (due - datetime.now(UTC)).total_seconds() if due else patience
+        self.host.poll(0 if self.is_woken else max(0, min(patience, until_due)))
+        for token, result in self.host.take_results():
+            self.take(token, result)
+        self.before_turn()
+        if self.is_woken or self.news or (due and due <= datetime.now(UTC)):
+            news, self.news, self.is_woken = self.news, News(), False
+            with self.db.write() as c:
+                effects = self.turn(c, datetime.now(UTC), news)
+            self.carry_out(effects)
+            for token, _ in news.results:
+                self.host.forget(token)
+
+    def take(self, token: str, result: Result) -> None:
+        if not self.triggerer.take(token, result):
+            self.news.results.append((token, result))
+
+    def before_turn(self) -> None:
+        """For a subclass that has more sources of news."""
+
+    def turn(self, c: Connection, now: datetime, news: News) -> Effects:
+        return self.engine.turn(c, now, news)
+
+    def carry_out(self, effects: Effects) -> None:
+        for job in (*effects.attempts, *effects.jobs):
+            self.host.start(job)
+        for token in effects.stops:
+            self.host.stop(token)
+        if effects.watches_changed:
+            self.triggerer.update()
+
+    def _answer(self, link: Link, request: Message) -> None:
+        if isinstance(request, NextWatches):
+            self.triggerer.on_asked(link)
+        elif isinstance(request, Fired):
+            # If we die before the turn, the next leader waits for the trigger anew.
+            self.news.fired.append(request)
+            link.send((None, None))
+        else:
+            link.send(self._answers.to(request))

@@ -1,0 +1,190 @@
+"""The run that a DAG's schedule, or its assets, would create now."""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from orchestrator.actions.trigger import new_run
+from orchestrator.host.timetables import question
+from orchestrator.model.jobs import Died, Planned, Result
+from orchestrator.model.records import AssetEvent, Run
+from orchestrator.model.schedule import Continuous, Custom, Interval, RunPlan
+from orchestrator.model.states import RunType
+from orchestrator.rules import run_ids
+from orchestrator.rules.coverage import stands_in, unmet
+from orchestrator.scheduler.board import ActiveDag, Board
+from orchestrator.store import assets, dags, instances, runs
+
+log = logging.getLogger(__name__)
+_BATCH = 200  # Plans from a custom timetable, and intervals passed over in one turn.
+_ASK_AGAIN = timedelta(seconds=30)
+
+
+class Candidate(NamedTuple):
+    run: Run  # Without an id, if it is not stored yet.
+    on_start: Callable[[Run], None] = lambda run: None
+
+
+def scheduled(board: Board, dag: ActiveDag) -> Candidate | None:
+    """Also moves the cursor past intervals for which another run stands in."""
+    if isinstance(dag.record.spec.schedule, Continuous) and (dag.running or dag.may_have_queued):
+        return None
+    for _ in range(_BATCH):
+        plan = next_plan(board, dag)
+        if plan is None:
+            return None
+        if plan.run_after > board.now:
+            board.timers.set((dag, "due"), plan.run_after, partial(board.review, dag))
+            return None
+        run = _new(board, dag, RunType.SCHEDULED, plan)
+        others = runs.clashing(board.c, run)
+        instances_of = lambda other: instances.of_run(board.flushed(), other.id)  # noqa: E731
+        cover = next((r for r in others if stands_in(r, plan, instances_of, board.now)), None)
+        if cover is None:
+            return Candidate(_renamed(board, run, others), lambda _: _pass(board, dag))
+        runs.change(board.c, cover, stands_in=True)
+        _pass(board, dag)
+    board.review(dag)
+    return None
+
+
+def next_plan(board: Board, dag: ActiveDag) -> RunPlan | None:
+    """None if the schedule has ended, or its custom timetable has yet to answer."""
+    if dag.plans and _is_outdated(board, dag, dag.plans):
+        dag.plans = None
+    if dag.plans is None and not dag.is_asking:
+        dag.planned_at = board.now
+        if isinstance(dag.record.spec.schedule, Custom):
+            _ask(board, dag, _take_plans, cursor=dag.record.cursor, count=_BATCH)
+        else:
+            plan = dag.timeline.next(dag.record.cursor, board.now)
+            dag.plans = deque([plan] if plan else [])
+    return dag.plans[0] if dag.plans else None
+
+
+def show_next(board: Board, dag: ActiveDag) -> None:
+    plan = next_plan(board, dag)
+    if plan != dag.record.next_run and not dag.is_asking:
+        _store(board, dag, next_run=plan)
+
+
+def asset_triggered(board: Board, dag: ActiveDag) -> Candidate | None:
+    condition, dag_id = dag.record.spec.assets, dag.record.dag_id
+    if not condition or not dag.may_have_events:
+        return None
+    events = assets.pending(board.c, dag_id)
+    if not events or unmet(condition, events):
+        dag.may_have_events = False
+        return None
+    plan = RunPlan(None, None, board.now)
+    if dag.record.semantics.dialect == 2:
+        plan = RunPlan(board.now, _interval_of_sources(board, events), board.now)
+    run = _new(board, dag, RunType.ASSET_TRIGGERED, plan)
+    return Candidate(
+        _renamed(board, run, runs.clashing(board.c, run)),
+        lambda stored: assets.deliver(board.c, dag_id, events, stored.id),
+    )
+
+
+def has_interval(board: Board, dag: ActiveDag, run: Run) -> bool:
+    """A manual run under a custom timetable gets its data interval from a child, before it starts."""
+    if run.interval or not run.logical_date or not isinstance(dag.record.spec.schedule, Custom):
+        return True
+
+    def fill_in(board: Board, dag: ActiveDag, plans: tuple[RunPlan, ...]) -> None:
+        interval = plans[0].interval if plans else None
+        interval = interval or Interval(run.position, run.position)
+        runs.change(board.c, run, interval_start=interval.start, interval_end=interval.end)
+
+    if not dag.is_asking:
+        _ask(board, dag, fill_in, manual_at=run.logical_date)
+    return False
+
+
+def _is_outdated(board: Board, dag: ActiveDag, plans: deque[RunPlan]) -> bool:
+    """Without catchup, a plan lapses if it was held up until the one after it came due."""
+    if dag.timeline.catchup or plans[0].run_after > board.now:
+        return False
+    after = plans[1] if len(plans) > 1 else dag.timeline.next(plans[0].interval, board.now)
+    return bool(after and dag.planned_at and dag.planned_at < after.run_after <= board.now)
+
+
+def _pass(board: Board, dag: ActiveDag) -> None:
+    """Move the cursor over the next interval, in the transaction that gives it its run."""
+    assert dag.plans
+    cursor = dag.plans.popleft().interval
+    dag.record = replace(dag.record, cursor=cursor)
+    dag.plans = dag.plans or None
+    _store(board, dag, cursor=cursor, is_pinned=True, next_run=next_plan(board, dag))
+
+
+def _store(board: Board, dag: ActiveDag, **values: Any) -> None:
+    dags.change(board.c, dag.record.dag_id, **values)
+    dag.record = replace(dag.record, **values)
+
+
+def _new(board: Board, dag: ActiveDag, run_type: RunType, plan: RunPlan) -> Run:
+    run_id = run_ids.generate(run_type, plan, dag.record.semantics.dialect)
+    return new_run(dag.record.dag_id, run_id, run_type, plan, "scheduler", board.now)
+
+
+def _renamed(board: Board, run: Run, others: list[Run]) -> Run:
+    """After a change of dialect, one id can come to name two different runs."""
+    run_id, number = run.run_id, 1
+    is_taken = any(other.run_id == run_id for other in others)
+    while is_taken:
+        number += 1
+        run_id = f"{run.run_id}_{number}"
+        is_taken = runs.get(board.c, run.dag_id, run_id) is not None
+    return replace(run, run_id=run_id)
+
+
+def _interval_of_sources(board: Board, events: list[AssetEvent]) -> Interval:
+    sources = {(event.source_dag_id, event.source_run_id) for event in events}
+    found = (runs.get(board.c, dag_id, run_id) for dag_id, run_id in sources if dag_id and run_id)
+    intervals = [run.interval for run in found if run and run.interval]
+    intervals = intervals or [Interval(event.created_at, event.created_at) for event in events]
+    return Interval(min(each.start for each in intervals), max(each.end for each in intervals))
+
+
+def _ask(
+    board: Board,
+    dag: ActiveDag,
+    take: Callable[[Board, ActiveDag, tuple[RunPlan, ...]], None],
+    **asked: Any,
+) -> None:
+    def answered(result: Result) -> None:
+        if board.dags.get(dag.record.dag_id) is not dag:
+            return  # The DAG has changed meanwhile.
+        if isinstance(result, Died):
+            log.error("timetable.failed dag=%s: %s", dag.record.dag_id, result.reason)
+        dag.is_asking = False
+        take(board, dag, result.plans if isinstance(result, Planned) else ())
+        board.review(dag)
+
+    job = question(dag.record, **asked)
+    dag.is_asking = True
+    board.awaited[job.token] = answered
+    board.effects.jobs.append(job)
+
+
+def _take_plans(board: Board, dag: ActiveDag, plans: tuple[RunPlan, ...]) -> None:
+    dag.plans = deque()
+    last = dag.record.cursor
+    for plan in plans:
+        if plan.interval and (not last or plan.interval.start > last.start):
+            dag.plans.append(plan)
+            last = plan.interval
+
+    def ask_again() -> None:
+        dag.plans = None
+        board.review(dag)
+
+    # Its answer may depend on the clock or on the world, so it is not kept for long.
+    if not dag.plans:
+        board.timers.set((dag, "due"), board.now + _ASK_AGAIN, ask_again)

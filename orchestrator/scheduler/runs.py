@@ -1,0 +1,167 @@
+"""A run in memory: taking it up, moving it on, and ending it."""
+
+import logging
+from collections import defaultdict
+from functools import partial
+
+from orchestrator.actions.backfill import drop_queued
+from orchestrator.model.changes import DagChanged
+from orchestrator.model.messages import FindRuns
+from orchestrator.model.records import Run, RunOptions, TaskInstance
+from orchestrator.model.states import (
+    EXECUTING,
+    FINISHED,
+    SUCCESSES,
+    UNFINISHED_RUNS,
+    RunState,
+    RunType,
+    TaskState,
+)
+from orchestrator.rules.admission import claims
+from orchestrator.rules.graph import Graph
+from orchestrator.rules.progress import Progress
+from orchestrator.scheduler import instances
+from orchestrator.scheduler.board import ActiveDag, ActiveRun, Attempt, Board
+from orchestrator.store import audit, backfills, changes, dags, runs
+from orchestrator.store.instances import of_run
+
+log = logging.getLogger(__name__)
+
+
+def open_run(board: Board, dag: ActiveDag, run: Run, *, is_new: bool = False) -> ActiveRun:
+    """Take up a run as the database has it, in place of what memory had."""
+    if old := board.runs.get(run.id):
+        close_run(board, old)
+    if dag.graph is None:
+        dag.graph = Graph((dags.get(board.c, run.dag_id) or dag.record).spec)
+        file = dags.file(board.c, dag.record.file)
+        dag.libraries = file.libraries if file else ()
+    found = [] if is_new else of_run(board.flushed(), run.id)
+    active = ActiveRun(dag, Progress(dag.graph, run, found))
+    board.runs[run.id] = dag.runs[run.id] = active
+    board.to_advance[active] = None
+    if run.state is RunState.RUNNING and board.is_loaded(dag):
+        instances.match_spec(board, active)
+        _set_deadlines(board, active)
+    for instance in active.progress:
+        if instance.attempt:
+            _follow(board, active, instance, instance.attempt)
+        elif run.state is RunState.RUNNING or instance.force:
+            instances.take_up(board, active, instance)
+    return active
+
+
+def close_run(board: Board, active: ActiveRun) -> None:
+    active.is_open = False
+    for waiter in list(active.waits):
+        active.call_off(waiter)
+    del board.runs[active.run.id], active.dag.runs[active.run.id]
+
+
+def advance(board: Board, active: ActiveRun) -> None:
+    instances.decide(board, active)
+    progress, run = active.progress, active.run
+    if run.state is not RunState.RUNNING:
+        if not any(each.attempt or (each.force and each.state) for each in progress):
+            close_run(board, active)
+    elif not board.is_loaded(active.dag):
+        return
+    elif not progress.unfinished:
+        state = progress.outcome()
+        _end(board, active, state, "success" if state is RunState.SUCCESS else "task_failure")
+    elif active.waits_only_for_past:
+        board.review(active.dag)  # It may have to yield its slot.
+    elif not progress.busy and board.may_go_on(active):
+        _end(board, active, RunState.FAILED, "all_tasks_deadlocked")
+
+
+def _follow(board: Board, active: ActiveRun, instance: TaskInstance, token: str) -> None:
+    held = claims(active.dag.record, active.progress.graph.tasks.get(instance.task_id), instance)
+    board.admission.slots.take(held)
+    if known := board.attempts.get(token):
+        board.admission.release(known.claims)
+    board.attempts[token] = Attempt(active, instance, held)
+    if instance.state not in EXECUTING:
+        board.effects.stops.append(token)
+
+
+def _set_deadlines(board: Board, active: ActiveRun) -> None:
+    run, dag = active.run, active.dag.record
+    if (dag.is_paused and not board.ignores_pause(run)) or not board.scope.covers(run):
+        return
+    if dag.spec.dagrun_timeout and run.start_date:
+        deadline = run.start_date + dag.spec.dagrun_timeout
+        board.wait_until(active, "timeout", deadline, partial(_time_out, board, active))
+    if run.run_type is RunType.SCHEDULED and run.interval_end and board.config.check_slas:
+        by_sla = defaultdict(list)
+        for task in active.progress.graph.spec.tasks:
+            if task.sla is not None:
+                by_sla[task.sla].append(task.task_id)
+        for sla, task_ids in by_sla.items():
+            check = partial(_check_sla, board, active, task_ids)
+            board.wait_until(active, sla, run.interval_end + sla, check)
+
+
+def _time_out(board: Board, active: ActiveRun) -> None:
+    if not active.progress.unfinished:
+        return  # It ends by itself in this turn.
+    for instance in active.progress:
+        if instance.state and instance.state not in FINISHED:
+            instances.finish(board, active, instance, TaskState.SKIPPED)
+    _end(board, active, RunState.FAILED, "timed_out")
+
+
+def _check_sla(board: Board, active: ActiveRun, task_ids: list[str]) -> None:
+    late = [
+        instance
+        for task_id in task_ids
+        for instance in active.progress.nodes[task_id].instances.values()
+        if instance.state not in SUCCESSES and not instance.sla_missed
+    ]
+    for instance in late:
+        board.update(active, instance, sla_missed=True)
+    if names := tuple(dict.fromkeys(instance.task_id for instance in late)):
+        run = active.run
+        audit.record(
+            board.c, "scheduler", "sla_miss", run.dag_id, run.run_id, detail=", ".join(names)
+        )
+        board.owe_callback(active, kind="sla", reason="sla_miss", late_tasks=names)
+
+
+def _end(board: Board, active: ActiveRun, state: RunState, reason: str) -> None:
+    dag, was = active.dag, active.run
+    options = RunOptions(was.options.only_tasks)
+    run = runs.change(board.c, was, state=state, end_date=board.now, options=options)
+    active.progress.run = run
+    log.info("run.%s dag=%s run=%s reason=%s", state, run.dag_id, run.run_id, reason)
+    for waiter in list(active.waits):
+        active.call_off(waiter)
+    if not active.progress.busy:
+        close_run(board, active)
+    kind = "success" if state is RunState.SUCCESS else "failure"
+    if kind in dag.record.spec.callbacks:
+        board.owe_callback(active, kind=kind, reason=reason)
+    for waiting in dag.waiters.pop(run.id, {}).values():
+        for waiter, task_id in waiting:
+            instances.look_back_again(board, waiter, task_id)
+    if state is RunState.FAILED and not board.scope.tested_by:
+        _pause_if_failing(board, dag)
+    if backfill := dag.backfills.get(run.backfill_id or 0):
+        if state is RunState.FAILED and backfill.stop_on_failure:
+            drop_queued(board.flushed(), backfill, board.now)
+        elif not backfills.runs_of(board.c, backfill.id, UNFINISHED_RUNS, limit=1):
+            backfills.end(board.c, backfill.id, board.now)
+            del dag.backfills[backfill.id]
+    board.review(dag)
+
+
+def _pause_if_failing(board: Board, dag: ActiveDag) -> None:
+    dag_id, most = dag.record.dag_id, dag.record.spec.max_consecutive_failed_dag_runs
+    if not most or dag.record.is_paused:
+        return
+    latest = runs.find(board.c, FindRuns((dag_id,), newest_first=True, limit=most))
+    if sum(run.state is RunState.FAILED for run in latest) == most:
+        dags.change(board.c, dag_id, is_paused=True)
+        audit.record(board.c, "scheduler", "pause", dag_id, detail=f"{most} runs in a row failed")
+        changes.announce(board.c, DagChanged(dag_id))
+        dag.is_stale = True

@@ -1,0 +1,140 @@
+"""The scheduler as a service: waits to lead, leads, rides out outages, and obeys signals."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+
+from orchestrator.config import Config
+from orchestrator.model.errors import OrchestratorError, Unavailable
+from orchestrator.scheduler.board import Scope
+from orchestrator.scheduler.leader import Leader, term
+from orchestrator.store import leadership, meta, workers
+from orchestrator.store.database import Database
+from orchestrator.store.schema import check_key, open_database
+
+log = logging.getLogger(__name__)
+
+LOCK_PATIENCE = 10.0  # Seconds that a turn waits for the write lock.
+_STANDBY_POLL = 0.25
+_SILENCE = 3.0  # Seconds without a heartbeat after which a standby deposes the leader.
+_OUTAGE_POLL = 1.0
+_RECOVERED_AFTER = 3.0  # Seconds of leading that end an outage.
+
+
+class Service:
+    def __init__(self, config: Config, may_restart: Callable[[], bool]) -> None:
+        self._config = config
+        self._may_restart = may_restart
+        self._db: Database | None = None
+        self._stops = 0  # How often it was told to stop.
+        self._is_hung_up = False
+        self._wake: Callable[[], None] = lambda: None
+        self._outage: str | None = None
+
+    def run(self) -> bool:
+        """Returns once it is told to stop; True if that was to be started again."""
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._note_signal)
+        while not self._is_over():
+            try:
+                self._serve()
+            except Unavailable as error:
+                self._report_outage(str(error))
+            except OrchestratorError:
+                raise
+            except OSError as error:
+                self._report_outage(
+                    f"{error.strerror}: {error.filename or 'a system call failed'}."
+                )
+            except Exception as error:
+                self._report_outage(f"The scheduler failed with {error!r}.", exc_info=True)
+        return not self._stops
+
+    def _serve(self) -> None:
+        db = self._db = self._db or open_database(self._config, patience=LOCK_PATIENCE)
+        check_key(db)
+        lock = leadership.Leadership(db)
+        if self._await_lead(db, lock):
+            with term(db, lock, Scope()) as leader:
+                self._wake = partial(leader.chores.soon, _nothing)
+                self._lead(leader)
+
+    def _await_lead(self, db: Database, lock: leadership.Leadership) -> bool:
+        heard, heard_at = None, None
+        while not self._is_over():
+            if lock.acquire():
+                return True
+            if heard_at is None:
+                log.info(
+                    "Another scheduler leads. This one waits, and takes over if that one stops."
+                )
+            with db.read() as c:
+                leader = workers.leader(c)
+                session = None if db.is_sqlite else leadership.holder(c)
+                sign = session, leader and leader.heartbeat_at
+                if heard_at is None or sign != heard:
+                    heard, heard_at = sign, time.monotonic()
+                elif session and time.monotonic() - heard_at > _SILENCE:
+                    log.warning("The leader has gone silent, and is replaced.")
+                    leadership.depose(c, session)
+            if leader and leader.kind == "command":
+                with db.write() as c:
+                    meta.put(c, meta.DAEMON_WAITING, datetime.now(UTC).isoformat())
+            time.sleep(_STANDBY_POLL)
+        return False
+
+    def _lead(self, leader: Leader) -> None:
+        if not self._outage:
+            log.info("Scheduling the DAGs in %s, with %s.", self._config.dags_folder, leader.db)
+        began = time.monotonic()
+        while not self._is_over():
+            leader.step(1)
+            if self._outage and time.monotonic() - began > _RECOVERED_AFTER:
+                log.info("Work has resumed.")
+                self._outage = None
+        if self._stops:
+            self._drain(leader)
+
+    def _drain(self, leader: Leader) -> None:
+        leader.is_stopping = True
+        grace = self._config.shutdown_grace_period
+        deadline = time.monotonic() + grace
+        if not leader.is_idle:
+            log.info("Waiting up to %g s for running tasks. A second signal stops them.", grace)
+        while not leader.is_idle:
+            if self._stops > 1 or time.monotonic() > deadline:
+                for token in (*leader.board.attempts, *leader.board.awaited):
+                    leader.host.stop(token, grace=0 if self._stops > 2 else None)
+            leader.step(0.2)
+        log.info("Stopped.")
+
+    def _is_over(self) -> bool:
+        if self._is_hung_up and not self._stops:
+            self._is_hung_up = self._may_restart()
+        return bool(self._stops or self._is_hung_up)
+
+    def _note_signal(self, number: int, _: object) -> None:
+        if number == signal.SIGHUP:
+            self._is_hung_up = True
+        else:
+            self._stops += 1
+        self._wake()
+
+    def _report_outage(self, cause: str, exc_info: bool = False) -> None:
+        if not self._outage:
+            log.error(
+                "%s\nScheduling is paused and will resume by itself. Running tasks go on.",
+                cause,
+                exc_info=exc_info,
+            )
+        self._outage = cause
+        if self._db:
+            self._db.close()  # Its other connections are as likely to be dead.
+        time.sleep(_OUTAGE_POLL)
+
+
+def _nothing() -> None:
+    pass

@@ -1,0 +1,64 @@
+"""Notices changes in the folders that DAG files and their modules come from."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+
+from orchestrator.config import Config
+
+log = logging.getLogger(__name__)
+
+
+class Watcher:
+    """Calls `on_change` from a thread. A periodic scan covers what the kernel does not report."""
+
+    def __init__(self, config: Config, on_change: Callable[[], None]) -> None:
+        self._folders = config.dags_folder, config.plugins_folder, f"{config.home}/config"
+        self._on_change = on_change
+        self._watched: dict[str, int] = {}
+        self._stop = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def follow_folders(self) -> None:
+        """Start over if one has appeared, gone or been swapped, as git-sync does with a link."""
+        present = {}
+        for folder in self._folders:
+            if os.path.isdir(folder):
+                present[os.path.realpath(folder)] = _inode(folder)
+        if present != self._watched:
+            self._stop.set()
+            self._watched, self._stop = present, threading.Event()
+            self._thread = threading.Thread(target=self._watch, args=[list(present), self._stop])
+            self._thread.start()
+
+    def close(self) -> None:
+        self._stop.set()
+        if self._thread:
+            self._thread.join()
+
+    def _watch(self, folders: list[str], stop: threading.Event) -> None:
+        from watchfiles import watch
+
+        self._on_change()
+        if not folders:
+            return
+        try:
+            for _ in watch(
+                *folders,
+                watch_filter=lambda _, path: os.path.splitext(path)[1] in ("", ".py", ".zip"),
+                debounce=400,
+                step=100,
+                stop_event=stop,
+                ignore_permission_denied=True,
+            ):
+                self._on_change()
+        except (OSError, RuntimeError) as error:
+            log.warning("Changes to DAG files will be noticed a few seconds late: %s", error)
+
+
+def _inode(folder: str) -> int:
+    try:
+        return os.stat(folder).st_ino
+    except OSError:
+        return 0

@@ -1,0 +1,53 @@
+"""Ties processes together, so that none outlives the attempt that started it."""
+
+import ctypes
+import os
+import signal
+import sys
+from collections.abc import Container
+from contextlib import suppress
+
+_SET_PARENT_DEATH_SIGNAL = 1
+_SET_CHILD_SUBREAPER = 36
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *_: 0
+
+
+def die_with(parent: int) -> None:
+    """Without its pool, nothing would enforce a child's time-out."""
+    _prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def keep_orphans() -> None:
+    """Descendants stay below this process, even those that leave its group or session."""
+    _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
+def has_children() -> bool:
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def kill_children(spared: Container[int] = ()) -> None:
+    """Kill and reap them. Theirs then become ours, and are next."""
+    import psutil
+
+    beyond_reach: set[int] = set()
+    while pids := [
+        child.pid
+        for child in psutil.Process().children()
+        if child.pid not in spared and child.pid not in beyond_reach
+    ]:
+        for pid in pids:
+            try:
+                os.kill(pid, signal.SIGKILL)
+            except OSError:  # It runs as another user, through sudo.
+                beyond_reach.add(pid)
+        for pid in set(pids) - beyond_reach:
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)

@@ -1,0 +1,260 @@
+"""Where Airflow 1.10, 2 and 3 keep each name that `sdk` has.
+
+A row is a module of `sdk`, some of its names (`theirs=ours` where they differ), and the modules
+under `airflow` that offer them. `.` is `airflow` itself, and `std` is `providers.standard`.
+"""
+
+_PYTHON = "operators.python operators.python_operator std.operators.python"
+_OPERATOR = "models.baseoperator sdk sdk.bases.operator"
+_DATASETS = ". datasets"
+_TASKS = "decorators sdk sdk.definitions.decorators"
+_DECORATING = "decorators.base sdk.bases.decorator"
+_INSTANCES = "models models.taskinstance"
+_SENSORS = "operators operators.sensors sensors"  # Airflow 1 had sensors in each of these.
+_MASKING = (
+    "utils.log.secrets_masker sdk.log sdk.execution_time.secrets_masker sdk._shared.secrets_masker"
+)
+
+# fmt: off
+ROWS: list[tuple[str, str, str]] = [
+    # DAGs and their graphs
+    ("dag", "DAG", ". models models.dag"),
+    ("dag", "dag", "decorators models.dag"),
+    ("dag", "DAG=SdkDAG dag=sdk_dag", "sdk sdk.definitions.dag"),
+    ("dag", "dag=sdk_dag", "sdk.definitions.decorators"),
+    ("dagbag", "DagBag", "models models.dagbag dag_processing.dagbag"),
+    ("dagbag", "check_cycle test_cycle=check_cycle", "utils.dag_cycle_tester"),
+    ("scope", "DagContext", "models.dag sdk.definitions._internal.contextmanager"),
+    ("scope", "TaskGroupContext", "utils.task_group sdk.definitions._internal.contextmanager"),
+    ("scope", "get_parsing_context", "utils.dag_parsing_context sdk sdk.definitions.context"),
+    ("group", "TaskGroup MappedTaskGroup", "utils.task_group sdk sdk.definitions.taskgroup"),
+    ("edges", "Label EdgeModifier=Label", "utils.edgemodifier sdk sdk.definitions.edges"),
+    ("edges", "chain chain_linear cross_downstream", f"{_OPERATOR} utils.helpers"),
+    ("edges", "DependencyMixin TaskMixin=DependencyMixin",
+     "models.taskmixin sdk.definitions._internal.mixins"),
+    ("param", "Param", "models"),
+    ("param", "Param ParamsDict DagParam", "models.param sdk sdk.definitions.param"),
+    ("arguments", "validate_key", "utils.helpers sdk.definitions._internal.node"),
+    ("notset", "NOTSET ArgNotSet is_arg_set SET_DURING_EXECUTION",
+     "utils.types sdk.definitions._internal.types serialization.definitions.notset"),
+
+    # Tasks
+    ("operator", "BaseOperator", f"{_OPERATOR} models operators"),
+    ("operator", "BaseOperatorLink",
+     "models models.baseoperator models.baseoperatorlink sdk sdk.bases.operatorlink"),
+    ("operator", "apply_defaults", "utils utils.decorators"),
+    ("operator", "SubDagOperator", "operators operators.subdag operators.subdag_operator"),
+    ("node", "AbstractOperator Operator=AbstractOperator",
+     "models.abstractoperator models.operator sdk.definitions._internal.abstractoperator"),
+    ("node", "Operator=AbstractOperator", "models sdk.types"),
+    ("mapping", "MappedOperator OperatorPartial",
+     "models models.mappedoperator sdk.definitions.mappedoperator"),
+    ("xcom_arg", "XComArg", ". sdk"),
+    ("xcom_arg", "XComArg PlainXComArg MapXComArg", "models.xcom_arg sdk.definitions.xcom_arg"),
+    ("retry_policy", "RetryPolicy ExceptionRetryPolicy RetryRule RetryAction RetryDecision",
+     "sdk sdk.definitions.retry_policy"),
+    ("decorators.task", "task setup teardown TaskDecoratorCollection", _TASKS),
+    ("decorators.task", "task", _PYTHON),
+    ("decorators.task", "_PythonDecoratedOperator python_task=task.python",
+     "decorators.python std.decorators.python"),
+    ("decorators.group", "task_group", _TASKS),
+    ("decorators.base", "TaskDecorator", "decorators"),
+    ("decorators.base",
+     "DecoratedOperator DecoratedMappedOperator TaskDecorator _TaskDecorator=TaskDecorator "
+     "Task=TaskDecorator task_decorator_factory get_unique_task_id", _DECORATING),
+    ("bracket", "ContextWrapper context_wrapper=ContextWrapper",
+     "decorators.setup_teardown sdk.definitions.decorators.setup_teardown"),
+    ("calling", "determine_kwargs make_kwargs_callable KeywordParameters is_async_callable",
+     f"utils.operator_helpers {_DECORATING}"),
+
+    # Schedules and assets
+    ("timetables", "Timetable DataInterval DagRunInfo TimeRestriction", "timetables.base"),
+    ("timetables", "CronDataIntervalTimetable DeltaDataIntervalTimetable",
+     "timetables.interval sdk sdk.definitions.timetables.interval"),
+    ("timetables", "CronTriggerTimetable MultipleCronTriggerTimetable DeltaTriggerTimetable",
+     "timetables.trigger sdk sdk.definitions.timetables.trigger"),
+    ("timetables", "EventsTimetable", "timetables.events sdk sdk.definitions.timetables.events"),
+    ("timetables",
+     "NullTimetable OnceTimetable ContinuousTimetable AssetTriggeredTimetable "
+     "DatasetTriggeredTimetable=AssetTriggeredTimetable",
+     "timetables.simple sdk.definitions.timetables.simple"),
+    ("timetables", "AssetOrTimeSchedule",
+     "timetables.assets sdk sdk.definitions.timetables.assets"),
+    ("timetables", "DatasetOrTimeSchedule=AssetOrTimeSchedule", "timetables.datasets"),
+    ("assets", "Dataset DatasetAlias=AssetAlias DatasetAll=AssetAll DatasetAny=AssetAny",
+     _DATASETS),
+    ("assets", "Asset", "."),
+    ("assets", "Asset AssetAlias AssetAll AssetAny AssetWatcher AssetRef BaseAsset Dataset Model",
+     "sdk sdk.definitions.asset"),
+    ("assets", "Metadata", "datasets.metadata sdk sdk.definitions.asset.metadata"),
+    ("decorators.asset", "asset", "sdk sdk.definitions.asset.decorators"),
+    ("storage", "ObjectStoragePath", "io.path sdk sdk.io sdk.io.path"),
+
+    # Inside a running task
+    ("context", "Context", "models.taskinstance sdk"),
+    ("context", "get_current_context", f"{_PYTHON} sdk"),
+    ("context", "Context context_merge context_get_outlet_events KNOWN_CONTEXT_KEYS "
+     "get_current_context", "utils.context sdk.definitions.context"),
+    ("context", "context_to_airflow_vars AIRFLOW_VAR_NAME_FORMAT_MAPPING",
+     "utils.operator_helpers sdk.execution_time.context"),
+    ("context", "set_current_context", "models.taskinstance sdk.execution_time.context"),
+    ("templating", "literal LiteralValue", "utils.template sdk sdk.definitions.template"),
+    ("task_instance", "TaskInstance", f"{_INSTANCES} sdk sdk.types"),
+    ("task_instance", "TaskInstanceKey", "models.taskinstance models.taskinstancekey sdk.types"),
+    ("task_instance", "RuntimeTaskInstance=TaskInstance", "sdk.execution_time.task_runner"),
+    ("task_instance", "RuntimeTaskInstanceProtocol=TaskInstance DagRunProtocol=DagRun",
+     "sdk.types"),
+    ("task_instance", "DagRun", "models models.dagrun"),
+    ("dag_run", "trigger_dag", "api.common.trigger_dag api.common.experimental.trigger_dag"),
+    ("xcom", "XCom XCOM_RETURN_KEY MAX_XCOM_SIZE", "models utils.xcom"),
+    ("xcom", "XCom BaseXCom XCOM_RETURN_KEY MAX_XCOM_SIZE",
+     "models.xcom sdk sdk.bases.xcom sdk.execution_time.xcom"),
+    ("variable", "Variable", "models models.variable sdk sdk.definitions.variable"),
+    ("connection", "Connection", "models models.connection sdk sdk.definitions.connection"),
+    ("connection", "BaseSecretsBackend", "secrets secrets.base_secrets sdk.bases.secrets_backend"),
+    ("connection", "LocalFilesystemBackend", "secrets.local_filesystem"),
+    ("hook", "BaseHook", "hooks hooks.base hooks.base_hook sdk sdk.bases.hook"),
+    ("notifier", "BaseNotifier", "notifications.basenotifier sdk sdk.bases.notifier"),
+    ("trigger", "BaseTrigger BaseEventTrigger TriggerEvent StartTriggerArgs TaskSuccessEvent "
+     "TaskFailedEvent TaskSkippedEvent", "triggers.base"),
+    ("state", "State DagRunState TaskInstanceState", "utils.state"),
+    ("state", "DagRunState TaskInstanceState", "sdk"),
+    ("state", "State", "utils"),
+    ("state", "DagRunType DagRunTriggeredByType", "utils.types"),
+    ("constants", "TriggerRule", "utils utils.trigger_rule task.trigger_rule sdk"),
+    ("constants", "WeightRule", "utils.weight_rule task.weight_rule sdk"),
+    ("constants", "__version__=version", ". sdk"),
+    ("constants", "version", "version"),
+    ("exceptions", "AirflowException", ". utils"),
+    ("log", "LoggingMixin",
+     "utils.log.logging_mixin sdk.definitions._internal.logging_mixin ."),
+    ("masking", "mask_secret redact should_hide_value_for_key", _MASKING),
+    ("module_loading", "import_string qualname iter_namespace",
+     "utils.module_loading sdk.module_loading sdk._shared.module_loading"),
+    ("serde", "serialize deserialize", "serialization.serde sdk.serde"),
+    ("stats", "Stats", "stats observability.stats sdk.observability.stats"),
+    ("configuration", "conf", ". sdk"),
+
+    # Plugins and providers
+    ("plugins", "AirflowPlugin", "plugins_manager sdk.plugins_manager"),
+    ("plugins", "PriorityWeightStrategy", "task.priority_strategy"),
+    ("plugins", "hookimpl", "listeners policies sdk._shared.listeners"),
+
+    # Airflow's own database: these import, and say what to use when they are queried
+    ("orm", "provide_session create_session NEW_SESSION", "utils.session utils.db"),
+    ("orm", "clear_task_instances", _INSTANCES),
+    ("orm", "DagModel DagTag", "models models.dag"),
+    ("orm", "DagWarning", "models models.dagwarning"),
+    ("orm", "ImportError=ParseImportError ParseImportError", "models models.errors"),
+    ("orm", "Log", "models models.log"),
+    ("orm", "Pool", "models models.pool"),
+    ("orm", "RenderedTaskInstanceFields", "models models.renderedtifields"),
+    ("orm", "SerializedDagModel", "models.serialized_dag"),
+    ("orm", "SlaMiss", "models models.slamiss"),
+    ("orm", "TaskFail", "models models.taskfail"),
+    ("orm", "TaskReschedule", "models models.taskreschedule"),
+    ("orm", "Trigger", "models models.trigger"),
+    ("orm", "Job", "jobs.job"),
+    ("orm", "BaseJob", "jobs jobs.base_job"),
+
+    # Operators
+    ("operators.empty", "EmptyOperator DummyOperator",
+     "operators operators.empty operators.dummy operators.dummy_operator std.operators.empty"),
+    ("operators.empty", "SmoothOperator", "operators.smooth std.operators.smooth"),
+    ("operators.bash", "BashOperator",
+     "operators operators.bash operators.bash_operator std.operators.bash"),
+    ("operators.python", "PythonOperator BranchPythonOperator ShortCircuitOperator",
+     f"operators {_PYTHON}"),
+    ("operators.virtualenv",
+     "PythonVirtualenvOperator ExternalPythonOperator BranchPythonVirtualenvOperator "
+     "BranchExternalPythonOperator is_venv_installed", _PYTHON),
+    ("operators.script", "write_python_script",
+     "utils.python_virtualenv std.utils.python_virtualenv"),
+    ("operators.branch", "BaseBranchOperator BranchMixIn",
+     "operators.branch operators.branch_operator sdk sdk.bases.branch std.operators.branch"),
+    ("operators.branch", "SkipMixin", f"models sdk {_PYTHON}"),
+    ("operators.branch", "SkipMixin XCOM_SKIPMIXIN_KEY XCOM_SKIPMIXIN_SKIPPED "
+     "XCOM_SKIPMIXIN_FOLLOWED", "models.skipmixin sdk.bases.skipmixin std.utils.skipmixin"),
+    ("operators.dated", "LatestOnlyOperator",
+     "operators operators.latest_only operators.latest_only_operator std.operators.latest_only"),
+    ("operators.dated", "BranchDateTimeOperator", "operators.datetime std.operators.datetime"),
+    ("operators.dated", "BranchDayOfWeekOperator", "operators.weekday std.operators.weekday"),
+    ("operators.dated", "WeekDay", "utils.weekday std.utils.weekday"),
+    ("operators.trigger_dagrun", "TriggerDagRunOperator", "operators"),
+    ("operators.trigger_dagrun", "TriggerDagRunOperator DagRunOrder DagIsPaused",
+     "operators.trigger_dagrun operators.dagrun_operator std.operators.trigger_dagrun"),
+    ("operators.human", "HITLOperator ApprovalOperator HITLBranchOperator HITLEntryOperator "
+     "request_input", "std.operators.hitl"),
+    ("operators.subprocess", "SubprocessHook SubprocessResult working_directory",
+     "hooks.subprocess std.hooks.subprocess"),
+    ("operators.subprocess", "execute_in_subprocess", "utils.process_utils"),
+
+    # Sensors and triggers
+    ("sensors.base", "BaseSensorOperator PokeReturnValue poke_mode_only",
+     f"sensors.base sensors.base_sensor_operator sdk sdk.bases.sensor {_SENSORS}"),
+    ("sensors.python", "PythonSensor", "sensors.python std.sensors.python"),
+    ("sensors.bash", "BashSensor", "sensors.bash std.sensors.bash"),
+    ("sensors.filesystem", "FileSensor", "sensors.filesystem std.sensors.filesystem"),
+    ("sensors.filesystem", "FSHook", "hooks.filesystem std.hooks.filesystem"),
+    ("sensors.temporal", "TimeSensor TimeSensorAsync",
+     f"sensors.time_sensor std.sensors.time {_SENSORS}"),
+    ("sensors.temporal", "DateTimeSensor DateTimeSensorAsync",
+     "sensors.date_time sensors.date_time_sensor std.sensors.date_time"),
+    ("sensors.temporal", "TimeDeltaSensor TimeDeltaSensorAsync WaitSensor",
+     f"sensors.time_delta sensors.time_delta_sensor std.sensors.time_delta {_SENSORS}"),
+    ("sensors.temporal", "DayOfWeekSensor", "sensors.weekday std.sensors.weekday"),
+    ("sensors.external_task", "ExternalTaskSensor", _SENSORS),
+    ("sensors.external_task",
+     "ExternalTaskSensor ExternalTaskMarker",
+     "sensors.external_task sensors.external_task_sensor std.sensors.external_task"),
+    ("triggers.temporal", "DateTimeTrigger TimeDeltaTrigger",
+     "triggers.temporal std.triggers.temporal"),
+    ("triggers.file", "FileTrigger FileDeleteTrigger DirectoryFileDeleteTrigger",
+     "triggers.file std.triggers.file"),
+    ("triggers.external_task", "WorkflowTrigger DagStateTrigger",
+     "triggers.external_task std.triggers.external_task"),
+
+    # Helpers
+    ("helpers", "days_ago parse_execution_date", "utils.dates"),
+    ("helpers", "to_boolean get_random_string", "utils.strings"),
+    ("helpers", "md5", "utils.hashlib_wrapper"),
+    ("helpers", "exactly_one at_most_one merge_dicts prune_dict chunks reduce_in_chunks "
+     "as_flattened_list as_tuple is_container partition convert_camel_to_snake", "utils.helpers"),
+    ("system", "getuser", "utils.platform"),
+    ("system", "get_hostname", "utils.net"),
+    ("system", "patch_environ", "utils.process_utils"),
+    ("system", "timeout", "utils.timeout sdk.execution_time.timeout"),
+    ("system", "TemporaryDirectory mkdirs", "utils.file"),
+]
+
+# Modules that are served whole.
+WHOLE = {
+    "orchestrator.sdk.exceptions": "exceptions sdk.exceptions std.exceptions",
+    "orchestrator.sdk.timezone": "utils.timezone sdk.timezone",
+    "orchestrator.sdk.settings": "settings",
+    "orchestrator.sdk.configuration": "configuration sdk.configuration",
+    "orchestrator.sdk.macros": "macros sdk.execution_time.macros",
+    "orchestrator.sdk.constants": "std.version_compat",
+    "typing": "typing_compat",
+    "functools": "compat.functools",
+    "yaml": "utils.yaml",
+}
+# fmt: on
+
+_PARTITION_NAMES = """
+    PartitionedAssetTimetable PartitionedAtRuntime CronPartitionTimetable PartitionMapper
+    AllowedKeyMapper ChainMapper FanOutMapper FixedKeyMapper IdentityMapper ProductMapper
+    RollupMapper StartOfHourMapper StartOfDayMapper StartOfWeekMapper StartOfMonthMapper
+    StartOfQuarterMapper StartOfYearMapper Window HourWindow DayWindow WeekWindow MonthWindow
+    QuarterWindow YearWindow SegmentWindow MinimumCount WaitForAll
+"""
+_PARTITIONS = dict.fromkeys(
+    _PARTITION_NAMES.split(),
+    "Assets have no partitions here: put the key in the event's extra.",
+)
+_DEADLINES = dict.fromkeys(
+    ("DeadlineAlert", "DeadlineReference", "AsyncCallback", "SyncCallback"),
+    "Use dagrun_timeout with on_failure_callback, or a task's sla with sla_miss_callback.",
+)
+# Names that we lack on purpose, with what to do instead.
+REFUSED = {"airflow.sdk": _PARTITIONS | _DEADLINES}

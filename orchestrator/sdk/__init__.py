@@ -1,0 +1,1 @@
+"""What DAG authors use. `compat` serves it under Airflow's names."""

@@ -1,0 +1,27 @@
+"""The version of Airflow that we report, and enumerations that only DAG files use."""
+
+import re
+from enum import StrEnum
+
+from orchestrator.model.states import TriggerRule
+
+__all__ = ["TriggerRule", "WeightRule", "version"]
+
+version = "3.3.2"
+
+
+class WeightRule(StrEnum):
+    DOWNSTREAM = "downstream"
+    UPSTREAM = "upstream"
+    ABSOLUTE = "absolute"
+
+
+def get_base_airflow_version_tuple() -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def __getattr__(name: str) -> bool:
+    """Flags such as AIRFLOW_V_3_1_PLUS."""
+    if not (flag := re.fullmatch(r"AIRFLOW_V_([\d_]+)_PLUS", name)):
+        raise AttributeError(name)
+    return get_base_airflow_version_tuple() >= tuple(map(int, flag[1].split("_")))

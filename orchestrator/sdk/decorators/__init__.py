@@ -1,0 +1,1 @@
+"""`@task` and its relatives: functions that become tasks when they are called."""

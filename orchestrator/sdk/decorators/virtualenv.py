@@ -1,0 +1,29 @@
+"""The operators behind the `@task` forms that run in another Python."""
+
+from orchestrator.sdk.decorators.base import DecoratedOperator
+from orchestrator.sdk.operators.virtualenv import (
+    BranchExternalPythonOperator,
+    BranchPythonVirtualenvOperator,
+    ExternalPythonOperator,
+    PythonVirtualenvOperator,
+)
+
+
+class _PythonVirtualenvDecoratedOperator(DecoratedOperator, PythonVirtualenvOperator):
+    custom_operator_name = "@task.virtualenv"
+    template_fields = PythonVirtualenvOperator.template_fields
+
+
+class _BranchPythonVirtualenvDecoratedOperator(DecoratedOperator, BranchPythonVirtualenvOperator):
+    custom_operator_name = "@task.branch_virtualenv"
+    template_fields = PythonVirtualenvOperator.template_fields
+
+
+class _PythonExternalDecoratedOperator(DecoratedOperator, ExternalPythonOperator):
+    custom_operator_name = "@task.external_python"
+    template_fields = ExternalPythonOperator.template_fields
+
+
+class _BranchExternalPythonDecoratedOperator(DecoratedOperator, BranchExternalPythonOperator):
+    custom_operator_name = "@task.branch_external_python"
+    template_fields = ExternalPythonOperator.template_fields

@@ -1,0 +1,109 @@
+"""Runs a DAG file and collects its DAGs: on a load, and again in every task."""
+
+import os
+import sys
+from collections.abc import Iterator
+from functools import cache
+from types import CodeType, ModuleType
+from zlib import crc32
+
+from orchestrator.config.dag_folder import may_hold_dags
+from orchestrator.model.schedule import Dialect
+from orchestrator.sdk import bytecode, policies, runtime, scope
+from orchestrator.sdk.dag import DAG
+from orchestrator.sdk.exceptions import AirflowDagDuplicatedIdException
+
+# The code of each file or zip member that was run, by path.
+sources: dict[str, CodeType] = {}
+
+
+@cache
+def prepare() -> None:
+    """Set up imports as Airflow does. It runs no user code, so a fork parent may call it."""
+    config = runtime.config()
+    bytecode.install()
+    # Appended, so that an installed package wins over a file of the same name.
+    for folder in (config.dags_folder, os.path.join(config.home, "config"), config.plugins_folder):
+        if folder not in sys.path:
+            sys.path.append(folder)
+
+
+def full_path(file: str) -> str:
+    return os.path.join(runtime.config().dags_folder, file)
+
+
+def import_dags(file: str) -> dict[str, DAG]:
+    """The DAGs of a `.py` or `.zip`, after cluster policies. Raises whatever the file raises."""
+    prepare()
+    path = full_path(file)
+    local_settings = policies.local_settings()
+    found: dict[str, DAG] = {}
+    for module, code in _members(path) if path.lower().endswith(".zip") else [_module(file, path)]:
+        for dag in _run(module, code):
+            if (first := found.setdefault(dag.dag_id, dag)) is not dag:
+                raise AirflowDagDuplicatedIdException(
+                    f"DAG id {dag.dag_id!r} is used twice: in {first.fileloc}, line {first.line}, "
+                    f"and in {dag.fileloc}, line {dag.line}. Rename one."
+                )
+    if scope.has_outputs:  # One may have been assigned to a field after its task was made.
+        for dag in found.values():
+            for task in dag.tasks:
+                task.set_xcomargs_dependencies()
+    if local_settings:
+        return {dag_id: dag for dag_id, dag in found.items() if policies.apply(local_settings, dag)}
+    return found
+
+
+def _module(file: str, path: str) -> tuple[ModuleType, CodeType]:
+    # The name is the same in every task, so that pickles and XComs can refer to its classes.
+    stem = os.path.basename(path).removesuffix(".py").replace(".", "_")
+    module = ModuleType(f"unusual_prefix_{crc32(os.fsencode(file)):08x}_{stem}")
+    module.__file__ = path
+    return module, bytecode.code_of(path)
+
+
+def _members(path: str) -> Iterator[tuple[ModuleType, CodeType]]:
+    from importlib.util import module_from_spec
+    from zipfile import ZipFile
+    from zipimport import zipimporter
+
+    safe_mode = runtime.config().dag_discovery_safe_mode
+    with ZipFile(path) as archive:
+        names = dict.fromkeys(
+            name.rpartition(".")[0]
+            for name in archive.namelist()
+            if name.endswith((".py", ".pyc")) and "/" not in name
+            if not safe_mode or may_hold_dags(archive.read(name))
+        )
+    sys.path.insert(0, path)  # It stays, for imports inside the tasks' functions.
+    importer = zipimporter(path)
+    for name in names:
+        if spec := importer.find_spec(name):
+            yield module_from_spec(spec), importer.get_code(name)
+
+
+def _run(module: ModuleType, code: CodeType) -> list[DAG]:
+    path = str(module.__file__)
+    sources[path] = code
+    # A zip's member may have been imported by another member already.
+    known = sys.modules.get(module.__name__)
+    with scope.importing(path):
+        if known and known.__spec__ and known.__file__ == module.__file__:
+            module = known
+        else:
+            sys.modules[module.__name__] = module
+            exec(code, vars(module))
+        named = [value for value in vars(module).values() if issubclass(type(value), DAG)]
+        return [dag for dag in dict.fromkeys([*scope.registered, *named]) if not dag.is_subdag]
+
+
+def dialect_of_imports(path: str) -> Dialect:
+    """3 if the file at `path`, which has been run, imports what only Airflow 3 has."""
+
+    def is_new(code: CodeType) -> bool:
+        prefixes = ("airflow.sdk.", "airflow.providers.standard.")
+        return any(f"{name}.".startswith(prefixes) for name in code.co_names) or any(
+            is_new(inner) for inner in code.co_consts if isinstance(inner, CodeType)
+        )
+
+    return 3 if path in sources and is_new(sources[path]) else 2

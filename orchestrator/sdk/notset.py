@@ -1,0 +1,27 @@
+"""Markers for an argument that was left out, where None is a value like any other."""
+
+from typing import Any
+
+
+class ArgNotSet:
+    def __repr__(self) -> str:
+        return "NOTSET"
+
+    def __reduce__(self) -> str:
+        return "NOTSET"  # Copies and pickles stay the one instance.
+
+
+class _SetDuringExecution(ArgNotSet):
+    def __repr__(self) -> str:
+        return "DYNAMIC (set during execution)"
+
+    def __reduce__(self) -> str:
+        return "SET_DURING_EXECUTION"
+
+
+NOTSET: Any = ArgNotSet()
+SET_DURING_EXECUTION: Any = _SetDuringExecution()
+
+
+def is_arg_set(value: object) -> bool:
+    return not isinstance(value, ArgNotSet)

@@ -205,6 +205,15 @@ _KEYS = {
     (3, True): (_lazy(_ALWAYS, _DATES, _NEW, _ABSENT), _lazy(_OLD_DATES, _OLD)),
     (3, False): (_lazy(_ALWAYS, _NEW, _ABSENT), _lazy(_OLD)),
 }
+KNOWN_CONTEXT_KEYS = {
+    *_ALWAYS,
+    *_DATES,
+    *_OLD_DATES,
+    *_OLD,
+    *_NEW,
+    *_ABSENT,
+}
+KNOWN_CONTEXT_KEYS |= {"exception", "reason", "templates_dict", "try_number"}
 
 
 def context_of(ti: Any, dialect: int) -> Context:

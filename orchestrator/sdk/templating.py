@@ -147,6 +147,10 @@ class _Names(Mapping[str, Any]):
     def __iter__(self) -> Iterator[str]:
         return iter({*self._context, *self._macros})
 
+    def copy(self) -> dict[str, Any]:
+        """Jinja asks for this after an error, only to show a debugger."""
+        return {}
+
     def __len__(self) -> int:
         return len({*self._context, *self._macros})
 

@@ -16,8 +16,9 @@ from orchestrator.model.messages import FindRuns
 from orchestrator.model.records import Dag
 from orchestrator.model.schedule import Continuous, Cron, Dialect, Interval, RunPlan, Semantics
 from orchestrator.rules import semantics
+from orchestrator.rules.coverage import stands_in
 from orchestrator.rules.schedules import Timeline, validate
-from orchestrator.store import audit, changes, dags, repairs, runs
+from orchestrator.store import audit, changes, dags, instances, repairs, runs
 from orchestrator.store.database import Database
 
 # A DAG's next runs as of an instant: `partial(host.timetables.upcoming, db)`.
@@ -43,13 +44,14 @@ def backlog(db: Database, dag: Dag, upcoming: Upcoming) -> Backlog:
     now = datetime.now(UTC)
     due = list(islice(_due(dag, upcoming, now), COUNTED_UP_TO + 1))
     has_more, due = len(due) > COUNTED_UP_TO, due[:COUNTED_UP_TO]
+    missed = {plan.logical_date: plan for plan in due if plan.logical_date}
     with db.read() as c:
-        dates = tuple(plan.logical_date for plan in due if plan.logical_date)
-        there = runs.find(c, FindRuns((dag.dag_id,), logical_dates=dates))
+        for run in runs.find(c, FindRuns((dag.dag_id,), logical_dates=tuple(missed))):
+            plan = missed.get(run.position)
+            if plan and stands_in(run, plan, lambda each: instances.of_run(c, each.id), now):
+                del missed[run.position]
         waiting = repairs.count_unfinished_runs(c, dag.dag_id)
-    began = {r.logical_date: r.start_date or now for r in there if r.options.only_tasks is None}
-    due = [p for p in due if p.logical_date not in began or began[p.logical_date] < p.run_after]
-    return Backlog(len(due), has_more, due[0] if due else None, waiting)
+    return Backlog(len(missed), has_more, next(iter(missed.values()), None), waiting)
 
 
 def set_paused(db: Database, by: str, dag_id: str, is_paused: bool) -> bool:

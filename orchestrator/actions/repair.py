@@ -7,10 +7,12 @@ many instances the report lists; it counts them all.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 
 from msgspec.structs import asdict, replace
 from sqlalchemy import Connection
 
+from orchestrator.actions import past
 from orchestrator.actions import selection as selecting
 from orchestrator.actions.catalog import get_dag
 from orchestrator.actions.inputs import check_size
@@ -18,9 +20,10 @@ from orchestrator.actions.lookup import get_instance, get_run, get_task
 from orchestrator.actions.selection import Affected, Part, Selection
 from orchestrator.model.changes import DagChanged, RunsChanged
 from orchestrator.model.errors import Conflict, Invalid
-from orchestrator.model.records import UNMAPPED, Force, Run, TaskInstance
+from orchestrator.model.records import UNMAPPED, Dag, Force, Run, TaskInstance
 from orchestrator.model.states import EXECUTING, FAILURES, FINISHED, RunState, TaskState
 from orchestrator.rules.graph import Graph
+from orchestrator.rules.progress import Progress, Step
 from orchestrator.store import audit, changes, instances, repairs, runs
 from orchestrator.store.database import Database
 from orchestrator.store.repairs import ANY_STATE, UNFINISHED, Scope
@@ -199,10 +202,14 @@ def run_task(
     map_index: int = UNMAPPED,
     force: Force = Force(),  # noqa: B008 (frozen)
 ) -> TaskInstance:
-    """Have one instance run now, again if it has finished, even in a paused DAG. Limits hold."""
+    """Have one instance run now, again if it has finished, even in a paused DAG. Limits hold.
+
+    Raises Conflict if its upstream tasks or the past run hold it back, and `force` heeds them.
+    """
     now = datetime.now(UTC)
     with db.write() as c:
-        graph = Graph(get_dag(c, dag_id).spec)
+        dag = get_dag(c, dag_id)
+        graph = Graph(dag.spec)
         task = get_task(graph.spec, task_id)
         run = get_run(c, dag_id, run_id)
         if (only := run.options.only_tasks) is not None and task_id not in only:
@@ -211,7 +218,7 @@ def run_task(
             raise Invalid(
                 f"Run {run_id!r} lies outside the start_date and end_date of {task_id!r}."
             )
-        instances.add(c, missing_instances(c, graph, [run], {task_id}))
+        instances.add(c, missing_instances(c, graph, [run], set(graph.tasks)))
         instance = get_instance(c, run, task_id, map_index)
         if instance.attempt or instance.state in EXECUTING:
             raise Conflict(f"Task {task_id!r} is running already. To restart it, clear it.")
@@ -219,12 +226,35 @@ def run_task(
             clear_scopes(c, graph, [Scope([run.id], [task_id], map_indexes=[map_index])], now)
             instance = get_instance(c, run, task_id, map_index)
         instance.force = force
+        _refuse_if_held(c, dag, graph, run, instance)
         instance.due_at = instance.due_at and now  # A retry or the next poke need wait no longer.
         instances.save(c, [instance])
         requeue(c, dag_id, [run.id], now)
         ignored = ", ".join(name for name, is_set in asdict(force).items() if is_set)
         audit.record(c, by, "run_task", dag_id, run_id, task_id, ignored)
     return instance
+
+
+def _refuse_if_held(
+    c: Connection, dag: Dag, graph: Graph, run: Run, instance: TaskInstance
+) -> None:
+    """Or the request would lie in wait, and surprise someone later."""
+    task = graph.tasks[instance.task_id]
+    progress = Progress(graph, run, instances.of_run(c, run.id))
+    if progress.step(instance) not in (Step.RUN, Step.EXPAND):
+        above = ", ".join(
+            f"{ti.task_id} ({ti.state})" for ti in islice(progress.upstream_of(instance), 5)
+        )
+        raise Conflict(
+            f"Task {task.task_id!r} is held back by what lies upstream: {above}. "
+            "To run it all the same, ignore its dependencies (-i)."
+        )
+    heeds_past = not (instance.force and instance.force.ignore_past)
+    if heeds_past and (hold := past.hold_on_task(c, dag, graph, run, task)):
+        raise Conflict(
+            f"Task {task.task_id!r} is held back by {hold.task_id!r} in the run before, "
+            f"{hold.previous.run_id}. To run it all the same, ignore the past (-I)."
+        )
 
 
 def set_note(

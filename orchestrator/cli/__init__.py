@@ -70,6 +70,7 @@ _COMMANDS: dict[str, str | click.Command] = {
     "scheduler": "services:scheduler",
     "standalone": "services:standalone",
     "status": "status:status",
+    "stubs": "shell:stubs",
     "tasks": Group("tasks", _TASKS, help="List, test, clear, mark and run tasks."),
     "triggerer": "services:triggerer",
     "users": "users:users",

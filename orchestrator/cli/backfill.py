@@ -135,8 +135,8 @@ backfill = _Backfill(
 
 @backfill.command()
 @click.option("--dag-id", required=True, help="The DAG.")
-@click.option("--from-date", type=options.DATE, required=True, help="The first logical date.")
-@click.option("--to-date", type=options.DATE, required=True, help="The last logical date.")
+@click.option("--from-date", type=options.date, required=True, help="The first logical date.")
+@click.option("--to-date", type=options.date, required=True, help="The last logical date.")
 @_exclude_end
 @click.option(
     "--reprocess-behavior",

@@ -6,6 +6,7 @@ import click
 
 from orchestrator.cli import options, session
 from orchestrator.cli.output import confirm, counted, iso, print_rows, say, warn
+from orchestrator.cli.scanning import scan
 from orchestrator.model.errors import Invalid, did_you_mean
 from orchestrator.model.records import Dag
 from orchestrator.model.schedule import Never
@@ -25,8 +26,6 @@ def list_dags(subdir: str | None, form: str, columns: str | None) -> None:
     """List the DAGs."""
     db = session.database()
     if subdir:
-        from orchestrator.cli.files import scan
-
         files = scan(db, subdir)
         found = sorted((dag for file in files for dag in file.dags), key=lambda dag: dag.dag_id)
         broken = sum(bool(file.error) for file in files)
@@ -57,7 +56,7 @@ def list_dags(subdir: str | None, form: str, columns: str | None) -> None:
 def details(dag_id: str, subdir: str | None, form: str) -> None:
     """Show a DAG's settings and its next run."""
     db = session.database()
-    fields = _details(db, session.load_dag(db, dag_id, subdir))
+    fields = _details(db, session.peek_at_dag(db, dag_id, subdir))
     if form in ("table", "plain"):
         print_rows(({"property_name": k, "property_value": v} for k, v in fields.items()), form)
     else:

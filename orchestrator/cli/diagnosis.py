@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import click
-from msgspec.structs import asdict
 
 from orchestrator.actions.explain import Reason, explain
 from orchestrator.cli import options, session
@@ -38,7 +37,7 @@ def why(dag_id: str, task_id: str | None, which: str | None, map_index: int, for
     if form == "table":
         click.echo(in_words(reasons) or "Nothing holds it back.")
     else:
-        print_rows(map(asdict, reasons), form)
+        print_rows((reason._asdict() for reason in reasons), form)
 
 
 @click.command()
@@ -52,7 +51,7 @@ def failed_deps(dag_id: str, task_id: str, which: str, map_index: int, subdir: s
     db = session.database()
     run = session.find_run(db, session.load_dag(db, dag_id, subdir).dag_id, which)
     reasons = explain(db, dag_id, task_id, run.run_id, None if map_index == UNMAPPED else map_index)
-    if reasons:
+    if reasons := [each for each in reasons if each.subject != "scheduler"]:
         click.echo(f"Task instance dependencies not met:\n{in_words(reasons)}")
     else:
         click.echo("Task instance dependencies are all met.")

@@ -21,7 +21,7 @@ from orchestrator.rules.graph import Graph
 @options.subdir
 def show(dag_id: str, dot: bool, save: str | None, subdir: str | None) -> None:
     """Draw a DAG's graph. It flows from top to bottom."""
-    graph = Graph(session.load_dag(session.database(), dag_id, subdir).spec)
+    graph = Graph(session.peek_at_dag(session.database(), dag_id, subdir).spec)
     if save:
         _save(graph, save)
         say(f"Saved {save}.")

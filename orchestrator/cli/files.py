@@ -3,56 +3,17 @@
 import os
 import sys
 from datetime import timedelta
-from typing import NamedTuple
 
 import click
 
-from orchestrator.actions.catalog import describe
 from orchestrator.cli import options, session
 from orchestrator.cli.output import counted, print_rows, say
+from orchestrator.cli.scanning import scan
 from orchestrator.cli.tree import FAILED
-from orchestrator.host.refresh import load_files, refresh
+from orchestrator.host.refresh import refresh
 from orchestrator.model.errors import Invalid
-from orchestrator.model.records import Dag, Notice
-from orchestrator.rules import semantics
-from orchestrator.store import dags, meta
-from orchestrator.store.database import Database
-
-
-class File(NamedTuple):
-    path: str
-    dags: list[Dag]
-    error: str | None
-    notices: list[Notice]
-    duration: float
-
-
-def scan(db: Database, path: str | None, *, lint: bool = False) -> list[File]:
-    """Load every file under the path afresh, and store nothing."""
-    loads = sorted(load_files(db, path, lint=lint), key=lambda x: x[0])
-    with db.read() as c:
-        imported = meta.imported_dialect(c)
-        stored = {dag.dag_id: dag for dag in dags.outlines(c)}
-    files = []
-    first: dict[str, str] = {}
-    for name, loaded in loads:
-        file = File(name, [], None, list(loaded.notices), loaded.duration)
-        errors = [loaded.error] if loaded.error else []
-        for spec in loaded.dags:
-            try:
-                if first.setdefault(spec.dag_id, name) != name:
-                    taken = f"the DAG id {spec.dag_id!r} is taken by {first[spec.dag_id]}"
-                    raise Invalid(f"{taken}. Rename one of the two.")
-                dag = describe(spec, name, db.config, imported, stored.get(spec.dag_id))
-            except Invalid as error:
-                errors.append(f"{name}, line {spec.line}: {error}")
-                continue
-            file.dags.append(dag)
-            pinned = dag.semantics if dag.is_pinned else None
-            if drift := semantics.drift(spec, db.config, imported, pinned):
-                file.notices.append(Notice(drift, spec.dag_id, spec.line))
-        files.append(file._replace(error="\n".join(errors) or None))
-    return files
+from orchestrator.model.records import Notice
+from orchestrator.store import dags
 
 
 @click.command()
@@ -100,15 +61,15 @@ def list_import_errors(subdir: str | None, form: str) -> None:
     """List the files that fail to load. Exits with 1 if there are any."""
     db = session.database()
     if subdir:
-        errors = {file.path: file.error for file in scan(db, subdir) if file.error}
+        errors = [(file.path, file.error or "") for file in scan(db, subdir) if file.error]
     else:
         refresh(db)
         with db.read() as c:
-            errors = {file.path: file.error for file in dags.broken_files(c)}
+            errors = [(file.path, file.error or "") for file in dags.broken_files(c)]
     folder = db.config.dags_folder
     rows = [
         {"filepath": os.path.join(folder, path), "error": error, "bundle_name": options.BUNDLE}
-        for path, error in errors.items()
+        for path, error in errors
     ]
     print_rows(rows, form, ("filepath", "error"))
     if rows:

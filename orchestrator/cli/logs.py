@@ -44,7 +44,7 @@ def logs(
         if instance.try_number:
             raise NotFound(f"There is no try {first}. The latest is {instance.try_number}.")
         raise NotFound(
-            f"Task {task_id!r} has no log in run {run.run_id!r}, where its state is {instance.state}. "
+            f"Task {task_id!r} has no log in run {run.run_id!r} (state: {instance.state}). "
             f"See `orchestrator why {dag_id} {task_id} --run {run.run_id}`."
         )
     say(f"Run {run.run_id}, try {first} of {max(first, instance.try_number)}")

@@ -20,17 +20,12 @@ def parse_date(text: str) -> datetime:
     return dates.parse_as_typed(text, Config().default_timezone)
 
 
-class _Date(click.ParamType):
-    name = "date"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return parse_date(value)
-        except Invalid as error:
-            self.fail(str(error), param, ctx)
-
-
-DATE = _Date()
+def date(text: str) -> datetime:
+    """A type for Click, which shows its name."""
+    try:
+        return parse_date(text)
+    except Invalid as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _json_object(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
@@ -118,8 +113,8 @@ output = click.option(
 yes = flag("-y", "--yes", "--no-confirm", help="Do not ask first.")
 dry_run = flag("-n", "--dry-run", help="Show what would happen, and change nothing.")
 conf = json_object("-c", "--conf", help="The run's conf.")
-start_date = click.option("-s", "--start-date", type=DATE, help="The first logical date.")
-end_date = click.option("-e", "--end-date", type=DATE, help="The last logical date.")
+start_date = click.option("-s", "--start-date", type=date, help="The first logical date.")
+end_date = click.option("-e", "--end-date", type=date, help="The last logical date.")
 map_index = click.option(
     "--map-index",
     type=click.IntRange(-1, 2**31 - 1),

@@ -1,7 +1,6 @@
 """Commands that repair runs: clear, mark, and run one task."""
 
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,14 +15,13 @@ from orchestrator.actions.trigger import trigger
 from orchestrator.cli import options, session
 from orchestrator.cli.output import confirm, counted, instance_name, print_rows, say, warn
 from orchestrator.cli.tree import FAILED
-from orchestrator.model.errors import Conflict, Invalid, NotFound
+from orchestrator.model.errors import Invalid, NotFound
 from orchestrator.model.records import UNMAPPED, Dag, Force, Run, TaskInstance
 from orchestrator.model.states import FAILURES, FINISHED, UNFINISHED_RUNS, RunState, TaskState
 from orchestrator.store import instances
 from orchestrator.store.database import Database
 
 _MOST_SHOWN = 50
-_PATIENCE = 3  # Seconds that `tasks run` lets its task wait before it asks why.
 
 _run_option = click.option("--run-id", "--run", "which", metavar="RUN", help="Its id or date.")
 _upstream = options.flag("-u", "--upstream", help="Also the tasks upstream.")
@@ -296,24 +294,17 @@ def run_task(
     after = _await_try(db, run, asked)
     click.echo(after.state)
     if after.state in FAILURES or after.state is TaskState.UP_FOR_RETRY:
-        say(f"{name} failed: {after.error or 'a task upstream has failed; -i ignores that'}")
+        say(f"{name} failed: {after.error or 'see its log'}")
         sys.exit(FAILED)
 
 
 def _await_try(db: Database, run: Run, asked: TaskInstance) -> TaskInstance:
-    from orchestrator.actions.explain import explain
-
-    began = time.monotonic()
-
     def reread() -> TaskInstance:
         with db.read() as c:
             return get_instance(c, run, asked.task_id, asked.map_index)
 
     def finished() -> bool:
         now = reread()
-        if now.state is None and time.monotonic() - began > _PATIENCE:
-            reasons = explain(db, run.dag_id, asked.task_id, run.run_id, asked.map_index)
-            raise Conflict(" ".join(reason.text for reason in reasons))
         retries = now.state is TaskState.UP_FOR_RETRY and now.try_number > asked.try_number
         return not now.attempt and (retries or now.state in FINISHED)
 

@@ -42,7 +42,7 @@ _LISTED = ("dag_id", "run_id", "state", "execution_date", "start_date", "end_dat
 @options.conf
 @click.option("-r", "--run-id", help="The run's id.")
 @click.option(
-    "-l", "-e", "--logical-date", "--exec-date", "date", type=options.DATE, help="Its logical date."
+    "-l", "-e", "--logical-date", "--exec-date", "date", type=options.date, help="Its logical date."
 )
 @click.option("--note", help="A note on the run.")
 @options.flag("--wait", help="Wait for the run to end, and exit with 1 if it fails.")
@@ -156,7 +156,7 @@ def list_runs(
     if not (dag_id := dag_id or named):
         raise click.UsageError("Name a DAG.")
     db = session.database()
-    session.load_dag(db, dag_id)
+    session.require_history(db, dag_id)
     with db.read() as c:
         found = reports.run_lines(c, dag_id, state, not no_backfill, start_date, end_date, limit)
     rows = [
@@ -182,7 +182,7 @@ def list_runs(
 def state(dag_id: str, which: str, subdir: str | None) -> None:
     """Print a run's state and its conf, or None if there is no such run."""
     db = session.database()
-    session.load_dag(db, dag_id, subdir)
+    session.peek_at_dag(db, dag_id, subdir)
     try:
         run = session.find_run(db, dag_id, which)
     except NotFound:

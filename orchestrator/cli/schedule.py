@@ -79,7 +79,7 @@ def unpause(
 
 @click.command()
 @options.named("dag_id", required=False)
-@click.option("--now", type=options.DATE, help="As if it were this instant.")
+@click.option("--now", type=options.date, help="As if it were this instant.")
 @click.option("-n", "--limit", type=click.IntRange(1), default=100, help="At most so many a DAG.")
 @options.subdir
 @options.output
@@ -88,12 +88,7 @@ def preview(
 ) -> None:
     """List the runs that are due, or would be on unpause. Creates nothing."""
     db = session.database()
-    if subdir and not dag_id:
-        from orchestrator.cli.files import scan
-
-        chosen = [dag for file in scan(db, subdir) for dag in file.dags]
-    else:
-        chosen = [session.load_dag(db, dag_id, subdir)] if dag_id else session.all_dags(db)
+    chosen = [session.peek_at_dag(db, dag_id, subdir)] if dag_id else session.all_dags(db, subdir)
     instant = (now or datetime.now(UTC)).astimezone(UTC)
     print_rows([row for dag in chosen for row in _due_rows(db, dag, instant, limit)], form)
 
@@ -132,7 +127,7 @@ def next_execution(
 ) -> None:
     """Print the logical date of a DAG's next scheduled run."""
     db = session.database()
-    dag = session.load_dag(db, dag_id, subdir)
+    dag = session.peek_at_dag(db, dag_id, subdir)
     if dag.is_paused:
         say(f"{dag_id} is paused.")
     plans = list(islice(timetables.upcoming(db, dag, datetime.now(UTC)), number))

@@ -13,9 +13,11 @@ from orchestrator.actions.inputs import regex
 from orchestrator.actions.lookup import get_run
 from orchestrator.cli.options import parse_date
 from orchestrator.cli.output import warn
+from orchestrator.cli.scanning import scan
 from orchestrator.config import Config
 from orchestrator.host.refresh import refresh
-from orchestrator.model.errors import Invalid, NotFound
+from orchestrator.model.errors import Conflict, Invalid, NotFound, did_you_mean
+from orchestrator.model.messages import FindRuns
 from orchestrator.model.records import Dag, Run
 from orchestrator.store import dags, runs
 from orchestrator.store.database import Database
@@ -37,9 +39,31 @@ def actor() -> str:
         return f"uid {os.getuid()}"
 
 
+def peek_at_dag(db: Database, dag_id: str, subdir: str | None) -> Dag:
+    """For a command that only reads. One from `subdir` is not stored, so no daemon picks it up."""
+    if not subdir:
+        return load_dag(db, dag_id)
+    files = scan(db, subdir)
+    found = {dag.dag_id: dag for file in files for dag in file.dags}
+    if dag_id in found:
+        return found[dag_id]
+    errors = "".join(f"\n{file.error}" for file in files if file.error)
+    raise NotFound(f"{subdir} defines no DAG {dag_id!r}.{did_you_mean(dag_id, found)}{errors}")
+
+
 def load_dag(db: Database, dag_id: str, subdir: str | None = None) -> Dag:
     """As its file is now, or as it last loaded."""
-    refresh(db, dag_id, subdir)
+    refresh(db, dag_id)
+    if subdir:
+        wanted = peek_at_dag(db, dag_id, subdir)
+        with db.read() as c:
+            known = dags.outline(c, dag_id)
+        if not known or not known.is_active:
+            refresh(db, dag_id, os.path.join(db.config.dags_folder, wanted.file))
+        elif not os.path.samefile(
+            *(os.path.join(db.config.dags_folder, d.file) for d in (known, wanted))
+        ):
+            raise Conflict(f"The DAG id {dag_id!r} belongs to {known.file}, not to {wanted.file}.")
     with db.read() as c:
         dag = get_dag(c, dag_id)
     if dag.is_broken:
@@ -47,9 +71,21 @@ def load_dag(db: Database, dag_id: str, subdir: str | None = None) -> Dag:
     return dag
 
 
+def require_history(db: Database, dag_id: str) -> None:
+    """A DAG is known by its file or, after `dags test` of a file elsewhere, by its runs alone."""
+    refresh(db, dag_id)
+    with db.read() as c:
+        if not dags.outline(c, dag_id) and not runs.find(c, FindRuns((dag_id,), limit=1)):
+            get_dag(c, dag_id)
+
+
 def all_dags(db: Database, subdir: str | None = None) -> list[Dag]:
-    """The outlines of those that a file defines."""
-    refresh(db, None, subdir)
+    """Those that a file defines, by id; perhaps as outlines."""
+    if subdir:
+        return sorted(
+            (dag for file in scan(db, subdir) for dag in file.dags), key=lambda d: d.dag_id
+        )
+    refresh(db)
     with db.read() as c:
         return [dag for dag in dags.outlines(c) if dag.is_active]
 
@@ -61,8 +97,7 @@ def load_dags(db: Database, name: str, as_regex: bool, subdir: str | None) -> li
     ids = [dag.dag_id for dag in all_dags(db, subdir) if search(dag.dag_id)]
     if not ids:
         raise NotFound(f"No DAG id matches {name!r}. See `orchestrator dags list`.")
-    with db.read() as c:
-        return [get_dag(c, each) for each in ids]
+    return [load_dag(db, each, subdir) for each in ids]
 
 
 def as_date(which: str) -> datetime | None:

@@ -1,4 +1,4 @@
-"""`version`, `completion` and `python`. None of them needs the database."""
+"""`version`, `completion`, `python` and `stubs`. None of them needs the database."""
 
 import os
 import sys
@@ -38,3 +38,15 @@ def python(args: tuple[str, ...]) -> None:
 
     paths = os.pathsep.join(filter(None, [compat.path(), os.environ.get("PYTHONPATH")]))
     os.execve(sys.executable, [sys.executable, *args], {**os.environ, "PYTHONPATH": paths})
+
+
+@click.command()
+@click.argument("folder", default="typings", type=click.Path(file_okay=False))
+def stubs(folder: str) -> None:
+    """Write stubs of the `airflow` package, so that an editor understands DAG files.
+
+    Pyright and VS Code read the default folder, `typings`, unasked.
+    """
+    from orchestrator.compat.stubs import write_stubs
+
+    click.echo(f"Wrote {write_stubs(folder):,} files to {folder}.", err=True)

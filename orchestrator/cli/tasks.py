@@ -17,7 +17,7 @@ from orchestrator.store import instances
 @options.subdir
 def list_tasks(dag_id: str, tree: bool, subdir: str | None) -> None:
     """Print a DAG's task ids."""
-    graph = Graph(session.load_dag(session.database(), dag_id, subdir).spec)
+    graph = Graph(session.peek_at_dag(session.database(), dag_id, subdir).spec)
     if tree:
         from orchestrator.cli.drawing import draw
 
@@ -34,7 +34,7 @@ def list_tasks(dag_id: str, tree: bool, subdir: str | None) -> None:
 def state(dag_id: str, task_id: str, which: str, map_index: int, subdir: str | None) -> None:
     """Print a task instance's state."""
     db = session.database()
-    dag = session.load_dag(db, dag_id, subdir)
+    dag = session.peek_at_dag(db, dag_id, subdir)
     run = session.find_run(db, dag_id, which)
     with db.read() as c:
         if instances.of_run(c, run.id, [task_id]):
@@ -51,12 +51,12 @@ def state(dag_id: str, task_id: str, which: str, map_index: int, subdir: str | N
 def states_for_dag_run(dag_id: str, which: str, form: str) -> None:
     """List the state of every task instance in a run."""
     db = session.database()
-    dag = session.load_dag(db, dag_id)
+    session.require_history(db, dag_id)
     run = session.find_run(db, dag_id, which)
     with db.read() as c:
         found = instances.of_run(c, run.id)
     if not found and run.state is RunState.QUEUED:  # It gets its instances when it starts.
-        graph = Graph(dag.spec)
+        graph = Graph(session.load_dag(db, dag_id).spec)
         found = [graph.new_instance(run, task) for task in graph.tasks_in(run)]
     mapped = ["map_index"] if any(ti.map_index != UNMAPPED for ti in found) else []
     date = iso(run.logical_date) or ""

@@ -41,7 +41,7 @@ def _unsaved_run(dag: Dag, date: datetime | None, by: str) -> Run:
 
 @click.command()
 @options.dag_id
-@click.argument("date", type=options.DATE, required=False)
+@click.argument("date", type=options.date, required=False)
 @options.conf
 @click.option(
     "--mark-success-pattern", metavar="REGEX", help="Mark these tasks instead of running."
@@ -88,7 +88,9 @@ def try_dag(
 
 def _loadable(db: Database, dag_id: str, subdir: str | None) -> Dag:
     """A test of a file that does not load fails with that file's error."""
-    refresh(db, dag_id, subdir)
+    if subdir:
+        return session.peek_at_dag(db, dag_id, subdir)
+    refresh(db, dag_id)
     with db.read() as c:
         dag = runnable_dag(c, dag_id)
         if dag.is_broken and (file := dags.file(c, dag.file)):

@@ -2,7 +2,7 @@
 
 The later days then fetch their data, but `add_to_total` waits. Ask why, mend it, and rerun it:
 
-    orchestrator dags explain depends_on_past
+    orchestrator why depends_on_past
     orchestrator variables set third_day_is_mended yes
     orchestrator tasks clear depends_on_past --only-failed --yes
 """

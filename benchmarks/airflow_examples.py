@@ -31,6 +31,8 @@ with open(sys.argv[2], "w") as file:
     json.dump({"graphs": graphs, "errors": bag.import_errors}, file)
 """
 OURS = "from orchestrator import compat; compat.install()"
+# These call services on the internet, so they are compared but never run.
+NEED_OUTSIDE = {"example_dag_decorator", "example_retry_policy", "tutorial_objectstorage"}
 UNFINISHED = ("queued", "running")
 
 
@@ -83,12 +85,13 @@ def run_all(home: Path, dag_ids: list[str], patience: float) -> None:
     from orchestrator.store.schema import open_database
 
     command = [sys.executable, "-m", "orchestrator"]
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())  # Some wait for each other's runs.
     subprocess.run([*command, "dags", "list"], check=True, stdout=subprocess.DEVNULL)
     with (home / "daemon.log").open("w") as log:
         daemon = subprocess.Popen([*command, "scheduler"], stdout=log, stderr=log)
     try:
         for dag_id in dag_ids:
-            trigger = [*command, "dags", "trigger", dag_id, "-r", "example"]
+            trigger = [*command, "dags", "trigger", dag_id, "-r", "example", "-l", now]
             subprocess.run(trigger, stdout=subprocess.DEVNULL)
         db, deadline = open_database(Config()), time.monotonic() + patience
         while True:
@@ -124,7 +127,7 @@ def main() -> int:
         ours = graphs(sys.executable, OURS, home, home / "dags")
         different = compare(theirs, ours)
         if options.run:
-            run_all(home, sorted(ours["graphs"]), options.patience)
+            run_all(home, sorted(ours["graphs"].keys() - NEED_OUTSIDE), options.patience)
     return 1 if different else 0
 
 

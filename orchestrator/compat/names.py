@@ -42,6 +42,7 @@ ROWS: list[tuple[str, str, str]] = [
     ("operator", "BaseOperator", f"{_OPERATOR} models operators"),
     ("operator", "BaseOperatorLink",
      "models models.baseoperator models.baseoperatorlink sdk sdk.bases.operatorlink"),
+    ("operator", "BaseAsyncOperator", "sdk sdk.bases.operator"),
     ("operator", "apply_defaults", "utils utils.decorators"),
     ("operator", "SubDagOperator", "operators operators.subdag operators.subdag_operator"),
     ("node", "AbstractOperator Operator=AbstractOperator",
@@ -86,6 +87,7 @@ ROWS: list[tuple[str, str, str]] = [
     ("assets", "Asset", "."),
     ("assets", "Asset AssetAlias AssetAll AssetAny AssetWatcher AssetRef BaseAsset Dataset Model",
      "sdk sdk.definitions.asset"),
+    ("assets", "AssetAccessControl", "sdk sdk.definitions.asset"),
     ("assets", "Metadata", "datasets.metadata sdk sdk.definitions.asset.metadata"),
     ("decorators.asset", "asset", "sdk sdk.definitions.asset.decorators"),
     ("storage", "ObjectStoragePath", "io.path sdk sdk.io sdk.io.path"),
@@ -256,5 +258,9 @@ _DEADLINES = dict.fromkeys(
     ("DeadlineAlert", "DeadlineReference", "AsyncCallback", "SyncCallback"),
     "Use dagrun_timeout with on_failure_callback, or a task's sla with sla_miss_callback.",
 )
+_STATE_STORE = {"NEVER_EXPIRE": "Tasks have no state store here: keep state in a Variable."}
 # Names that we lack on purpose, with what to do instead.
-REFUSED = {"airflow.sdk": _PARTITIONS | _DEADLINES}
+REFUSED = {
+    "airflow.sdk": _PARTITIONS | _DEADLINES | _STATE_STORE,
+    "airflow.sdk.execution_time.context": _STATE_STORE,
+}

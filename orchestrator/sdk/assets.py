@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any, ClassVar, Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from orchestrator.model import spec
+from orchestrator.sdk import scope
 
 
 class BaseAsset:
@@ -159,6 +161,13 @@ class AssetAny(_Logic):
 class AssetWatcher:
     name: str
     trigger: Any
+
+    def __post_init__(self) -> None:
+        scope.has_watchers = True
+
+
+class AssetAccessControl(SimpleNamespace):
+    """It applies between teams, and there is only one here."""
 
 
 @dataclass

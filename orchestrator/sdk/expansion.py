@@ -84,7 +84,7 @@ class ExpandInput:
     value: Any
 
     def sources(self) -> list[PlainXComArg]:
-        return references(self.value)
+        return references([self.value])
 
     def expansion(self) -> Expansion:
         raise NotImplementedError

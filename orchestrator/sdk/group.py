@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator, Sequence
-from itertools import count
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from orchestrator.sdk import arguments, scope
@@ -95,16 +94,15 @@ class TaskGroup(DependencyMixin):
 
     def unused_id(self, label: str) -> str:
         """`label`, or if a task or group has it, `label__1`, `label__2` and so on."""
-        taken: tuple[Container[str], ...] = (self.dag.task_dict, self.dag.task_group_dict)
-        if not any(self.child_id(label) in ids for ids in taken):
+        tasks, groups, prefix = self.dag.task_dict, self.dag.task_group_dict, self.child_id("")
+        if prefix + label not in tasks and prefix + label not in groups:
             return label
-        stem = re.sub(r"__\d+$", "", label)
-        for number in count(self._last_suffix.get(stem, 0) + 1):
-            label = f"{stem}__{number}"
-            if not any(self.child_id(label) in ids for ids in taken):
-                self._last_suffix[stem] = number
-                break
-        return label
+        stem = re.sub(r"__\d+$", "", label) if label[-1].isdigit() else label
+        number = self._last_suffix.get(stem, 0) + 1
+        while (full := f"{prefix}{stem}__{number}") in tasks or full in groups:
+            number += 1
+        self._last_suffix[stem] = number
+        return f"{stem}__{number}"
 
     def add(self, task: AbstractOperator) -> AbstractOperator:
         """Move a task here. It keeps its id if it is in the DAG already."""

@@ -9,7 +9,7 @@ from zlib import crc32
 
 from orchestrator.config.dag_folder import may_hold_dags
 from orchestrator.model.schedule import Dialect
-from orchestrator.sdk import bytecode, policies, runtime, scope
+from orchestrator.sdk import bytecode, policies, runtime, scope, watchers
 from orchestrator.sdk.dag import DAG
 from orchestrator.sdk.exceptions import AirflowDagDuplicatedIdException
 
@@ -45,6 +45,8 @@ def import_dags(file: str) -> dict[str, DAG]:
                     f"DAG id {dag.dag_id!r} is used twice: in {first.fileloc}, line {first.line}, "
                     f"and in {dag.fileloc}, line {dag.line}. Rename one."
                 )
+    if scope.has_watchers:
+        found = {dag.dag_id: dag for dag in watchers.watching(found.values())} | found
     if scope.has_outputs:  # One may have been assigned to a field after its task was made.
         for dag in found.values():
             for task in dag.tasks:

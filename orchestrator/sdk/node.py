@@ -306,9 +306,8 @@ class AbstractOperator(TaskOptions, DependencyMixin, LoggingMixin):
 
     def set_xcomargs_dependencies(self) -> None:
         """Depend on the tasks whose outputs the template fields hold."""
-        for name in self.template_fields:
-            for source in references(getattr(self, name, None)):
-                source.operator.precede(self)
+        for source in references([getattr(self, name, None) for name in self.template_fields]):
+            source.operator.precede(self)
 
     @property
     def upstream_list(self) -> list[AbstractOperator]:

@@ -45,12 +45,14 @@ def _with_defaults(init: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(init)
     def construct(self: BaseOperator, *args: Any, **kwargs: Any) -> None:
-        given = kwargs.get
-        defaults = merge_defaults(given("dag"), given("task_group"), given("default_args"))
+        defaults = merge_defaults(
+            kwargs.get("dag"), kwargs.get("task_group"), kwargs.get("default_args")
+        )
         if defaults:
             kwargs["default_args"] = defaults
-            for name in names.intersection(defaults):
-                kwargs.setdefault(name, defaults[name])
+            if not names.isdisjoint(defaults):
+                for name in names.intersection(defaults):
+                    kwargs.setdefault(name, defaults[name])
         init(self, *args, **kwargs)
         if scope.has_outputs and type(self).__init__ is construct and self.stands_for is None:
             self.set_xcomargs_dependencies()
@@ -71,11 +73,14 @@ class BaseOperator(AbstractOperator):
     supports_lineage = False
     deps: Collection[Any] = frozenset()
     _log_config_logger_name = "airflow.task.operators"
+    _has_mixin_init = False  # Whether a base that comes after this one needs its constructor run.
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if isinstance(cls.template_fields, str):  # The comma of a one-item tuple was forgotten.
             cls.template_fields = (cls.template_fields,)
+        later = cls.__mro__[cls.__mro__.index(BaseOperator) + 1 : -1]
+        cls._has_mixin_init = any(base not in BaseOperator.__mro__ for base in later)
         init = cls.__init__
         is_done = "__init__" not in vars(cls) and hasattr(init, "parameter_names")
         if not is_done:
@@ -106,7 +111,8 @@ class BaseOperator(AbstractOperator):
             )
             self.upstream_task_ids = mapped.upstream_task_ids
             self.downstream_task_ids = mapped.downstream_task_ids
-        super().__init__()
+        if self._has_mixin_init:
+            super().__init__()
 
     @classmethod
     def parameter_names(cls) -> set[str]:
@@ -216,6 +222,18 @@ class BaseOperator(AbstractOperator):
         self, content: Any, context: Any, jinja_env: Any = None, seen_oids: Any = None
     ) -> Any:
         return templating.render(self, content, context, jinja_env, self._dag)
+
+
+class BaseAsyncOperator(BaseOperator):
+    is_async = True
+
+    async def aexecute(self, context: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define aexecute(self, context).")
+
+    def execute(self, context: Any) -> Any:
+        import asyncio
+
+        return asyncio.run(self.aexecute(context))
 
 
 class BaseOperatorLink:

@@ -23,6 +23,7 @@ registered: list[DAG] = []
 uncalled: dict[Callable[..., object], None] = {}
 # Until the first XComArg is made, no template field needs searching for one.
 has_outputs = False
+has_watchers = False  # Likewise for the assets in schedules.
 
 
 def current_dag() -> DAG | None:

@@ -1,13 +1,13 @@
 """Turns a DAG into the data that the scheduler works from, refusing what it could not honour."""
 
+import json
 import os
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-import msgspec
 from msgspec.structs import replace
 
-from orchestrator.model import limits
+from orchestrator.model import codec, limits
 from orchestrator.model.errors import Invalid, TooLarge
 from orchestrator.model.schedule import Every, Never, Schedule
 from orchestrator.model.spec import AliasRef, AssetRef, DagSpec, GroupSpec, ParamSpec, TaskSpec
@@ -88,6 +88,7 @@ def describe(dag: DAG) -> DagSpec:
     )
     # Dialect 3 asks least, so what it refuses is wrong in any.
     schedules.validate(replace(spec, catchup=False), replace(dag.semantics, dialect=3))
+    codec.pack(spec)  # So that a value which cannot travel is this file's error.
     return spec
 
 
@@ -139,9 +140,8 @@ def _params(dag: DAG, needs_defaults: bool) -> dict[str, ParamSpec]:
     """Defaults that are not JSON are kept as text: tasks take theirs from the file."""
     specs = {}
     for name, given in dag.params.specs().items():
-        default, schema = msgspec.to_builtins(
-            (given.default, given.schema), enc_hook=str, str_keys=True, order="deterministic"
-        )
+        text = json.dumps((given.default, given.schema), default=_as_json, skipkeys=True)
+        default, schema = json.loads(text)
         spec = ParamSpec(given.has_default, default, _text(given.description), schema)
         if spec.has_default and (spec.default is not None or needs_defaults):
             params.check_value(name, spec.schema, spec.default)
@@ -149,6 +149,10 @@ def _params(dag: DAG, needs_defaults: bool) -> dict[str, ParamSpec]:
             raise Invalid(f"Param {name!r} needs a default, because the DAG has a schedule.")
         specs[str(name)] = spec
     return specs
+
+
+def _as_json(value: Any) -> Any:
+    return sorted(value, key=str) if isinstance(value, set | frozenset) else str(value)
 
 
 def _doc(dag: DAG) -> str | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,22 +21,24 @@ if TYPE_CHECKING:
 _LEAVES = frozenset({str, int, float, bool, type(None)})
 
 
-def references(value: Any, _seen: tuple[int, ...] = ()) -> list[PlainXComArg]:
-    """The outputs inside a template field, however deeply nested."""
-    if isinstance(value, XComArg):
-        return value.sources()
-    if isinstance(value, dict):
-        parts: Any = value.values()
-    elif isinstance(value, list | tuple | set):
-        parts = value
-    elif type(value) in _LEAVES or isinstance(value, DependencyMixin):
-        return []
-    else:
-        parts = [getattr(value, name, None) for name in getattr(type(value), "template_fields", ())]
+def references(values: Iterable[Any], _around: tuple[int, ...] = ()) -> list[PlainXComArg]:
+    """The outputs among the values of template fields, however deeply nested."""
     found = []
-    for part in parts:
-        if type(part) not in _LEAVES and id(part) not in _seen:
-            found += references(part, (*_seen, id(value)))
+    for value in values:
+        kind = type(value)
+        if kind in _LEAVES:
+            continue
+        if issubclass(kind, XComArg):
+            found += value.sources()
+            continue
+        if issubclass(kind, (tuple, list, dict, set)):
+            parts = value.values() if issubclass(kind, dict) else value
+        elif hasattr(kind, "template_fields") and not issubclass(kind, DependencyMixin):
+            parts = [getattr(value, name, None) for name in value.template_fields]
+        else:
+            continue
+        if parts and id(value) not in _around:
+            found += references(parts, (*_around, id(value)))
     return found
 
 

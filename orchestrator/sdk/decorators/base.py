@@ -52,7 +52,9 @@ class DecoratedOperator(BaseOperator):
         op_args, op_kwargs = op_args or (), op_kwargs or {}
         if defaults := kwargs.get("default_args"):  # They reach the function's parameters too.
             parameters = parameters_of(python_callable)
-            names = defaults.keys() & parameters.by_name - {*parameters.positional[: len(op_args)]}
+            names = (defaults.keys() & parameters.by_name) - {
+                *parameters.positional[: len(op_args)]
+            }
             op_kwargs = {**{name: defaults[name] for name in names}, **op_kwargs}
         if runtime.dag_id is None:  # Once, on a load, and not again in every task.
             _check_call(python_callable, op_args, op_kwargs)

@@ -118,10 +118,11 @@ def run_page(
 
 def run_dates(
     c: Connection, dag_id: str, since: datetime, before: datetime, limit: int
-) -> list[tuple[datetime, RunState]]:
+) -> Sequence[Row[Any]]:
+    """The `position`, `state` and `run_type` of the runs in that stretch, oldest first."""
     these = run.c.dag_id == dag_id, run.c.position >= since, run.c.position < before
-    statement = select(run.c.position, run.c.state).where(*these).order_by(run.c.position)
-    return [(position, state) for position, state in c.execute(statement.limit(limit))]
+    statement = select(run.c.position, run.c.state, run.c.run_type).where(*these)
+    return c.execute(statement.order_by(run.c.position).limit(limit)).all()
 
 
 def running_dags(c: Connection) -> set[str]:

@@ -1,19 +1,23 @@
 """A DAG's runs by logical date, beside those that its schedule calls for."""
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from itertools import islice, takewhile
-from typing import Literal
+from itertools import islice
+from typing import Any, Literal
 
 from dateutil.relativedelta import relativedelta
+from sqlalchemy import Row
 from starlette.responses import Response
 
 from orchestrator.host import timetables
 from orchestrator.model.errors import Invalid
-from orchestrator.model.schedule import Continuous, Never, Once, RunPlan
+from orchestrator.model.records import Dag
+from orchestrator.model.schedule import Continuous, Every, Never, Once, RunPlan
+from orchestrator.model.states import RunType
 from orchestrator.store import overview
 from orchestrator.store.database import Database
 from orchestrator.web.pages.render import clock_for
@@ -22,6 +26,7 @@ from orchestrator.web.pages.wording import Clock
 from orchestrator.web.routing import Call
 
 _MOST = 1500  # Runs on one page. A busier DAG gets a finer scale, and so a shorter stretch.
+_FEWEST_SECTIONS = 4
 _FAR = datetime(9000, 1, 1, tzinfo=UTC)
 
 
@@ -66,17 +71,21 @@ def calendar(call: Call) -> Response:
     anchor = clock.parse(text) if (text := call.query.get("until")) else clock.now
     if not 1900 <= anchor.year < _FAR.year:
         raise Invalid(f"The calendar shows the years from 1900 to {_FAR.year - 1}.")
+    edition = Edition(dag, (dag.spec_hash, dag.semantics, dag.cursor))
     for scale in _SCALES:
         end = scale.section_of(_wall(clock, anchor)) + scale.section
         start = end - scale.section * scale.sections
         since, before = (each.replace(tzinfo=clock.tzinfo).astimezone(UTC) for each in (start, end))
         with call.db.read() as c:
             runs = overview.run_dates(c, dag.dag_id, since, before, _MOST + 1)
-        plans = _plans(call.db, Edition.of(dag), since, before, is_last_resort=scale is _SCALES[-1])
+        plans = _plans(call.db, edition, since, before, is_last_resort=scale is _SCALES[-1])
         if len(runs) <= _MOST and plans is not None:
             break
-    cells = _cells(clock, scale, [*runs, *_absent(plans or [], runs, clock.now)])
+    marks = [(run.position, run.state) for run in runs]
+    cells = _cells(clock, scale, [*marks, *_absent(dag, plans or [], runs, clock.now)])
     sections = [start + scale.section * n for n in range(scale.sections)]
+    while len(sections) > _FEWEST_SECTIONS and min(cells, default=end) >= sections[1]:
+        del sections[0]
     return dag_page(
         call,
         "calendar.html",
@@ -109,8 +118,11 @@ def _plans(
     if isinstance(spec.schedule, Never | Once | Continuous) or not spec.start_date:
         return []
     first, last = max(since, spec.start_date), min(before, spec.end_date or before)
+    if isinstance(spec.schedule, Every):  # A delta has no grid but that of the DAG's own runs.
+        step, known = spec.schedule.delta, dag.cursor.start if dag.cursor else spec.start_date
+        first = first + (known - first) % step if isinstance(step, timedelta) else spec.start_date
     every = timetables.between(db, dag, first, last, _FAR)
-    inside = takewhile(lambda plan: (plan.logical_date or plan.run_after) < before, every)
+    inside = (plan for plan in every if plan.logical_date and since <= plan.logical_date < before)
     plans = list(islice(inside, 50))
     if len(plans) == 50 and not is_last_resort:
         gap = (plans[-1].run_after - plans[0].run_after) / 49
@@ -121,9 +133,13 @@ def _plans(
 
 
 def _absent(
-    plans: list[RunPlan], runs: list[tuple[datetime, str]], now: datetime
+    dag: Dag, plans: list[RunPlan], runs: Sequence[Row[Any]], now: datetime
 ) -> Iterator[tuple[datetime, str]]:
-    present = {date for date, _ in runs}
+    present = {run.position for run in runs}
+    if isinstance(dag.spec.schedule, Every):  # Without catchup, its grid shifts after a pause.
+        dates = [plan.logical_date or now for plan in plans]
+        regular = (run.position for run in runs if run.run_type is not RunType.MANUAL)
+        present |= {dates[at - 1] for date in regular if (at := bisect_right(dates, date))}
     for plan in plans:
         if plan.logical_date and plan.logical_date not in present:
             yield plan.logical_date, "missing" if plan.run_after <= now else "planned"

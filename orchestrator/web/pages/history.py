@@ -59,6 +59,7 @@ def grid(call: Call) -> Response:
             if tallies.instances_read < _INSTANCES:
                 columns.insert(0, (run, tallies.of(c, run)))
         turns = _turns(c, call, window, len(columns))
+        under_way = overview.run_page(c, 3, dag_id=dag.dag_id, state=RunState.RUNNING)
         failed = [run for run in window[: len(columns)] if run.state is RunState.FAILED][:3]
         failures = [
             (run, instance)
@@ -92,10 +93,11 @@ def grid(call: Call) -> Response:
         paged=paged,
         rows=[(item, Markup("".join(cells(item)))) for item in paged.items],
         runs=runs,
-        longest=max((clock.seconds(run) or 0 for run in runs), default=0) or 1,
+        longest=max((clock.seconds(run) or 0 for run in runs), default=0),
         states={state for _, found in columns for tally in found.values() for state in tally},
         failures=failures,
-        reasons=explain(call.db, dag.dag_id),
+        under_way=under_way,
+        reasons=[] if under_way else explain(call.db, dag.dag_id),
         **turns,
     )
 
@@ -128,7 +130,10 @@ def durations(call: Call) -> Response:
         task_id: [
             clock.seconds(span) or 0
             for _, found in spans
-            if (span := found.get(task_id)) and span.start_date and span.end_date
+            if (span := found.get(task_id))
+            and span.try_number
+            and span.start_date
+            and span.end_date
         ]
         for task_id in task_ids
     }

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from orchestrator.actions.explain import explain
 from orchestrator.model.records import Run, TaskInstance, Try
-from orchestrator.model.states import UNFINISHED_RUNS
+from orchestrator.model.states import UNFINISHED_RUNS, TaskState
 from orchestrator.store import overview
 from orchestrator.web.pages.axis import Axis
 from orchestrator.web.pages.drawing import Drawing, draw
@@ -32,7 +32,8 @@ def _drawing(edition: Edition, flipped: frozenset[str]) -> Drawing | None:
 def _heading(c: Connection, call: Call, run: Run | None) -> dict[str, Any]:
     if not run:
         return {"run": None}
-    waits = run.state in UNFINISHED_RUNS
+    is_busy = overview.instance_page(c, run.id, 1, states=[TaskState.RUNNING])
+    waits = run.state in UNFINISHED_RUNS and not is_busy
     return {
         "run": run,
         "older": next(iter(overview.earlier_runs(c, run.dag_id, 1, run)), None),
@@ -43,7 +44,7 @@ def _heading(c: Connection, call: Call, run: Run | None) -> dict[str, Any]:
 
 def graph(call: Call) -> Response:
     dag = dag_of(call)
-    drawing = _drawing(Edition.of(dag), frozenset(call.query.getlist("flip")))
+    drawing = _drawing(Edition(dag, dag.spec_hash), frozenset(call.query.getlist("flip")))
     boxes = [shape.item for shape in drawing.shapes if shape.item] if drawing else []
     rows = flat(dag.spec)
     if group := call.query.get("group"):

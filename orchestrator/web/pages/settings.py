@@ -15,6 +15,7 @@ from orchestrator.store import totals
 from orchestrator.store import variables as stored_variables
 from orchestrator.store.database import Database
 from orchestrator.web import secrets
+from orchestrator.web.api.resources import pool_answer
 from orchestrator.web.pages.render import Paged, done, page, whole_number
 from orchestrator.web.routing import Call
 
@@ -101,7 +102,8 @@ def save_connection(call: Call) -> Response:
 def list_pools(call: Call) -> Response:
     with call.db.read() as c:
         paged, usage = Paged.of(call, stored_pools.everything(c), 100), totals.slots_in_use(c)
-    return page(call, "pools.html", paged=paged, usage=usage)
+    answers = [pool_answer(pool, usage[pool.name]) for pool in paged.items]
+    return page(call, "pools.html", paged=paged, pools=answers)
 
 
 def pool_form(call: Call) -> Response:

@@ -19,14 +19,10 @@ from orchestrator.web.routing import Call
 
 @dataclass(frozen=True)
 class Edition:
-    """A DAG as the key of a cache: equal as long as its definition is."""
+    """A DAG as the key of a cache: equal as long as what `key` holds of it is."""
 
     dag: Dag = field(compare=False)
     key: Hashable
-
-    @classmethod
-    def of(cls, dag: Dag) -> "Edition":
-        return cls(dag, (dag.spec_hash, dag.semantics))
 
 
 def dag_of(call: Call) -> Dag:

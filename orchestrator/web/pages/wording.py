@@ -102,17 +102,17 @@ class Clock:
 
     def time(self, moment: datetime) -> str:
         local = self.local(moment)
-        return local.time().isoformat("seconds" if local.second else "minutes")
+        return local.time().isoformat("seconds" if local.second or local.microsecond else "minutes")
 
     def at(self, moment: datetime | None) -> str:
         return f"{self.day(moment)}, {self.time(moment)}{self._suffix(moment)}" if moment else ""
 
     def covers(self, interval: Interval | None) -> str:
         if not interval:
-            return "No interval"
+            return "no interval"
         start, end = interval.start, interval.end
         if start == end:
-            return f"The instant {self.at(start)}"
+            return f"{self.at(start)} (an instant)"
         is_one_day = self.local(start).date() == self.local(end).date()
         until = self.time(end) + self._suffix(end) if is_one_day else self.at(end)
         return f"{self.day(start)}, {self.time(start)} → {until}"

@@ -1,6 +1,6 @@
 // Pans and zooms the graph by mouse, touch and keyboard, and lights up a task's edges.
 
-const READABLE = 0.6;
+const READABLE = 0.75;
 const MARGIN = 20;
 const view = { x: 0, y: 0, scale: 1 };
 const pointers = new Map();
@@ -45,6 +45,11 @@ function reveal(node) {
   pan(gap("left", "right"), gap("top", "bottom"));
 }
 
+function fillWindow(isOn) {
+  graph().parentNode.toggleAttribute("data-lit", isOn);
+  fit(0.4);
+}
+
 function light(nodes) {
   for (const each of graph().querySelectorAll("[data-lit]")) each.removeAttribute("data-lit");
   for (const node of nodes) node.setAttribute("data-lit", "");
@@ -59,7 +64,7 @@ function start() {
 
   svg.addEventListener("wheel", (event) => {
     // A plain wheel scrolls the page until the graph has been clicked.
-    if (!event.ctrlKey && !event.metaKey && !svg.contains(document.activeElement)) return;
+    if (!event.ctrlKey && !event.metaKey && !svg.parentNode.matches(":focus-within")) return;
     event.preventDefault();
     zoom(Math.exp(-clamp(event.deltaY, -30, 30) / 150), event);
   }, { passive: false });
@@ -92,8 +97,11 @@ function start() {
   });
   svg.parentNode.addEventListener("click", ({ target }) => {
     const factor = target.closest("[data-zoom]")?.dataset.zoom;
-    if (factor) factor === "fit" ? fit() : zoom(Number(factor));
+    if (factor === "window") fillWindow();
+    else if (factor === "fit") fit();
+    else if (factor) zoom(Number(factor));
   });
+  svg.parentNode.addEventListener("keydown", ({ key }) => key === "Escape" && fillWindow(false));
   svg.parentNode.addEventListener("input", ({ target }) => {
     const text = target.value.trim().toLowerCase();
     const matches = (node) => text && node.ariaLabel.toLowerCase().includes(text);

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from typing import Any
 
 from orchestrator.model import limits
@@ -47,18 +48,19 @@ def check_conf(conf: object) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def parse_json(what: str, text: str | bytes) -> Any:
+def unique_keys(what: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A key that is given twice is refused, since one of its values would be lost."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found and found[key] != value:
+            raise Invalid(f"{what} has the key {key!r} twice. Keep one.")
+        found[key] = value
+    return found
 
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key, value in pairs:
-            if found.setdefault(key, value) != value:
-                raise Invalid(f"{what} has the key {key!r} twice. Keep one.")
-        return found
 
+def parse_json(what: str, text: str | bytes) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=unique)
+        return json.loads(text, object_pairs_hook=partial(unique_keys, what))
     except UnicodeError:
         raise Invalid(f"{what} is not UTF-8 text. Save it again as UTF-8.") from None
     except RecursionError:

@@ -3,12 +3,13 @@ formats. Reading one checks all of it, so that an import is never half done."""
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import ValidationError, convert
 from msgspec.structs import asdict
 
-from orchestrator.actions.inputs import parse_json
+from orchestrator.actions.inputs import parse_json, unique_keys
 from orchestrator.model.errors import Invalid
 from orchestrator.model.records import Connection, Pool, Variable
 from orchestrator.rules import connection_uri
@@ -27,7 +28,7 @@ def read_variables(name: str, content: bytes) -> list[Variable]:
         description = None
         if isinstance(value, dict) and value.keys() == {"value", "description"}:  # Airflow 3's.
             value, description = value["value"], value["description"] and str(value["description"])
-        text = value if isinstance(value, str) else json.dumps(value, indent=2, default=str)
+        text = value if isinstance(value, str) else json.dumps(value, indent=2)
         found.append(Variable(key, text, description))
     return found
 
@@ -115,19 +116,39 @@ def _read(name: str, content: bytes) -> dict[str, Any]:
     if form == "env":
         entries: Any = _read_env(name, content)
     elif form == "yaml":
-        import yaml
-
-        try:
-            entries = yaml.safe_load(content)
-        except (yaml.YAMLError, RecursionError, ValueError) as error:
-            mark = getattr(error, "problem_mark", None)
-            where = f", at line {mark.line + 1}" if mark else " in UTF-8"
-            raise Invalid(f"{name} is not valid YAML{where}.") from None
+        entries = _read_yaml(name, content)
     else:
         entries = parse_json(name, content)
     if not isinstance(entries, dict):
         raise Invalid(f'{name} must hold one object, such as {{"name": ...}}, as an export does.')
-    return {str(key): value for key, value in entries.items()}
+    return entries
+
+
+def _read_yaml(name: str, content: bytes) -> Any:
+    """A bare word is what it is in JSON, or else text. YAML's own rules would turn the password
+    0123 into 83, and 12:30 into 750."""
+    import yaml
+
+    def value_of(node: yaml.Node) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            pairs = [(str(key.value), value_of(value)) for key, value in node.value]
+            merged = {k: v for key, base in pairs if key == "<<" for k, v in dict(base).items()}
+            return merged | unique_keys(name, [pair for pair in pairs if pair[0] != "<<"])
+        if isinstance(node, yaml.SequenceNode):
+            return [value_of(each) for each in node.value]
+        if node.tag.endswith((":null", ":bool", ":int", ":float")):
+            with suppress(ValueError):
+                value = None if node.tag.endswith(":null") else json.loads(node.value.lower())
+                if not isinstance(value, float) or str(value) == node.value:
+                    return value
+        return node.value
+
+    try:
+        return (top := yaml.compose(content, yaml.SafeLoader)) and value_of(top)
+    except (yaml.YAMLError, RecursionError, TypeError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", at line {mark.line + 1}" if mark else " in UTF-8"
+        raise Invalid(f"{name} is not valid YAML{where}.") from None
 
 
 def _read_env(name: str, content: bytes) -> dict[str, str]:
@@ -135,7 +156,7 @@ def _read_env(name: str, content: bytes) -> dict[str, str]:
         lines = content.decode("utf-8-sig").splitlines()
     except UnicodeError:
         raise Invalid(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
-    entries: dict[str, str] = {}
+    entries = []
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line or line.startswith("#"):
             continue
@@ -144,6 +165,5 @@ def _read_env(name: str, content: bytes) -> dict[str, str]:
             raise Invalid(f"{name}, line {number}: expected NAME=VALUE or a # comment.")
         if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
             value = value[1:-1]
-        if entries.setdefault(key, value) != value:
-            raise Invalid(f"{name}, line {number}: {key!r} is given twice. Keep one.")
-    return entries
+        entries.append((key, value))
+    return unique_keys(name, entries)

@@ -82,7 +82,7 @@ def print_rows(rows: Iterable[Row], form: str, brief: Sequence[str] | None = Non
 
 def print_texts(rows: Sequence[Row], form: str, brief: Sequence[str] | None = None) -> None:
     if form == "json":
-        click.echo(json.encode(rows))
+        click.echo(json.format(json.encode(rows), indent=0))  # Spaced as Airflow's, for grep.
     elif form == "yaml":
         import yaml
 

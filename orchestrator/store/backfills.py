@@ -50,7 +50,9 @@ def note_cancelled(c: Connection, backfill_id: int) -> None:
 
 def counts(c: Connection, backfill_id: int) -> dict[RunState, int]:
     """How many of its runs are in each state."""
-    return dict.fromkeys(RunState, 0) | dict(c.execute(_COUNTS, {"id": backfill_id}).tuples().all())
+    return dict.fromkeys(RunState, 0) | {
+        row[0]: row[1] for row in c.execute(_COUNTS, {"id": backfill_id})
+    }
 
 
 def runs_of(
@@ -74,7 +76,7 @@ def failures(c: Connection, backfill_id: int) -> list[tuple[str, str, int, TaskS
         .where(run.c.backfill_id == backfill_id, ti.state.in_(FAILURES))
         .order_by(run.c.position, ti.task_id, ti.map_index)
     )
-    return list(c.execute(statement).tuples())
+    return [tuple(row) for row in c.execute(statement)]
 
 
 def is_busy(c: Connection, dag_id: str) -> bool:

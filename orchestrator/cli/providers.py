@@ -18,12 +18,12 @@ from orchestrator.cli import options
 from orchestrator.cli.output import print_rows, say
 from orchestrator.cli.tree import Group
 from orchestrator.model.errors import Invalid, OrchestratorError
+from orchestrator.sdk.constants import version
 from orchestrator.sdk.provider_names import BUILT_IN, ENTRY_POINT, PREFIX, STANDARD, short_name
 
 providers = Group("providers", help="Add Airflow's provider packages, and list them.")
 
 _AIRFLOW = ("apache-airflow", "apache-airflow-core", "apache-airflow-task-sdk")
-_AIRFLOW_VERSION = "3.3.2"
 
 
 def _installed() -> dict[str, metadata.Distribution]:
@@ -43,8 +43,8 @@ def list_providers(form: str) -> None:
     for name in (*BUILT_IN, STANDARD):
         found.setdefault(PREFIX + short_name(name), ("Part of orchestrator", "built in"))
     rows = (
-        {"package_name": name, "description": description, "version": version}
-        for name, (description, version) in sorted(found.items())
+        {"package_name": name, "description": description, "version": release}
+        for name, (description, release) in sorted(found.items())
     )
     print_rows(rows, form)
 
@@ -116,9 +116,9 @@ def _install_with_pip(requirements: list[str], folder: Path) -> None:
 
 
 def _empty_airflow(folder: Path) -> str:
-    name = f"apache_airflow-{_AIRFLOW_VERSION}"
+    name = f"apache_airflow-{version}"
     files = {
-        "METADATA": f"Metadata-Version: 2.1\nName: apache-airflow\nVersion: {_AIRFLOW_VERSION}\n",
+        "METADATA": f"Metadata-Version: 2.1\nName: apache-airflow\nVersion: {version}\n",
         "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         "RECORD": "",
     }

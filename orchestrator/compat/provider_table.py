@@ -1,6 +1,7 @@
 """The import paths that provider classes have, and have had."""
 
 _OURS = "orchestrator.sdk.integrations."
+_SUPPORT = "orchestrator.compat.provider_support"
 _P = "airflow.providers."
 _AWS = _P + "amazon.aws."
 _GCP = _P + "google.cloud."
@@ -18,9 +19,10 @@ _REMOVED_SQL = _OURS + "removed.sql"
 NAMES: dict[str, dict[str, str]] = {
     "airflow.providers_manager": {
         "orchestrator.sdk.providers": "ProvidersManager ProviderInfo HookInfo DialectInfo"},
-    "airflow.lineage.hook": {
-        _OURS + "lineage": "get_hook_lineage_collector NoOpCollector "
-                           "HookLineageCollector=NoOpCollector"},
+    "airflow.lineage.hook": {_SUPPORT: "NoOpCollector get_hook_lineage_collector=NoOpCollector"},
+    "airflow.security.kerberos": {_SUPPORT: "get_kerberos_principal renew_from_kt"},
+    "airflow.security.utils": {_SUPPORT: "get_components replace_hostname_pattern"},
+    "airflow.utils.deprecation_tools": {_SUPPORT: "add_deprecated_classes"},
     "airflow.utils.email": {_OURS + "email": _SEND_EMAIL},
     "airflow.operators.email": {_OURS + "email": "EmailOperator"},
     # Always built in, because today's provider refuses the arguments that went with these paths.
@@ -36,7 +38,8 @@ NAMES: dict[str, dict[str, str]] = {
                        "get_current_context setup task task_group teardown timezone",
         "airflow.configuration": "conf",
         "airflow.exceptions": "AirflowException AirflowFailException AirflowNotFoundException "
-                              "AirflowSensorTimeout AirflowSkipException AirflowTaskTimeout"},
+                              "AirflowSensorTimeout AirflowSkipException AirflowTaskTimeout "
+                              "AirflowOptionalProviderFeatureException"},
     _SQL + "hooks.sql": {_OURS + "dbapi": "DbApiHook " + _HANDLERS},
     _SQL + "hooks.handlers": {_OURS + "dbapi": _HANDLERS},
     _SQL + "operators.sql": {

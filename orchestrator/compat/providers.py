@@ -121,7 +121,9 @@ def _lacking(module: str, name: str) -> NoReturn:
 
 class _Moved(Loader):
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = import_module(MOVED[module.__name__])
+        today = MOVED[module.__name__]
+        __import__(today, globals())  # Unlike import_module, seen by the watch for what to warm.
+        sys.modules[module.__name__] = sys.modules[today]
 
 
 class _Completing(SourceFileLoader):

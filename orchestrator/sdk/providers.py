@@ -129,7 +129,7 @@ def task_decorator(name: str) -> Any:
     """What `@task.<name>` stands for. Raises AttributeError if no provider has it."""
     for _, each in _declared("task-decorators"):
         if each["name"] == name:
-            return import_string(each["path"])
+            return import_string(each["class-name"])
     raise AttributeError(f"There is no @task.{name}. {_remedy(name)}")
 
 

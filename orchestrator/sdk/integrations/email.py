@@ -40,7 +40,7 @@ _MESSAGE = ("files", "cc", "bcc", "mime_subtype", "mime_charset", "custom_header
 class _Server:
     host: str
     port: int
-    ssl: bool
+    use_ssl: bool
     starttls: bool
     verify: bool
     user: str | None
@@ -55,7 +55,7 @@ class _Server:
         return cls(
             host=config.smtp_host,
             port=config.smtp_port,
-            ssl=config.smtp_ssl,
+            use_ssl=config.smtp_ssl,
             starttls=config.smtp_starttls,
             verify=config.email_ssl_context != "none",
             user=config.smtp_user,
@@ -75,7 +75,7 @@ class _Server:
         return cls(
             host=connection.host or "localhost",
             port=connection.port or 0,  # smtplib then takes the usual one.
-            ssl=not boolean(str(extra.get("disable_ssl") or False)),
+            use_ssl=not boolean(str(extra.get("disable_ssl") or False)),
             starttls=not boolean(str(extra.get("disable_tls") or False)),
             verify=extra.get("ssl_context") != "none",
             user=connection.login,
@@ -86,7 +86,7 @@ class _Server:
 
     def _connect(self, context: ssl.SSLContext) -> smtplib.SMTP:
         def connect() -> smtplib.SMTP:
-            if self.ssl:
+            if self.use_ssl:
                 return smtplib.SMTP_SSL(self.host, self.port, timeout=self.timeout, context=context)
             return smtplib.SMTP(self.host, self.port, timeout=self.timeout)
 
@@ -103,7 +103,7 @@ class _Server:
         to = get_email_address_list(recipients)
         try:
             with closing(self._connect(context)) as client:
-                if self.starttls and not self.ssl:
+                if self.starttls and not self.use_ssl:
                     client.starttls(context=context)
                 if self.user and self.password:
                     client.login(self.user, self.password)

@@ -167,7 +167,7 @@ class PostgresHook(DbApiHook):
         key = kwargs.get("replace_index") or self.get_table_primary_key(table)
         if not (key and target_fields):
             raise ValueError(
-                f"Replacing rows of {table} needs target_fields, and a primary key or replace_index."
+                f"Replacing rows of {table} needs target_fields, and a key or replace_index."
             )
         key = [key] if isinstance(key, str) else key
         updated = kwargs.get("replace_target")

@@ -230,6 +230,7 @@ def test_a_command_can_tidy_up_after_its_timeout(home):
 def test_the_result_is_logged_unless_that_is_turned_off(home):
     run = finished(home, "python")
     assert "Done. Returned value was: mine" in home.task_log(run, "op_kwargs_win")
+    assert "Done. Returned value was: None" in home.task_log(run, "no_result")
     assert "private" not in home.task_log(run, "quiet")
 
 

@@ -90,6 +90,15 @@ class TriggerDagRunOperator(BaseOperator):
         self.deferrable = is_deferrable(deferrable)
         self.python_callable = python_callable
 
+    @property
+    def execution_date(self) -> Any:
+        """The name up to Airflow 2.9, which subclasses use."""
+        return self.logical_date
+
+    @execution_date.setter
+    def execution_date(self, value: Any) -> None:
+        self.logical_date = value
+
     def execute(self, context: Any) -> None:
         date = self._date()
         if self.python_callable:

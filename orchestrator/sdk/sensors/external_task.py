@@ -21,9 +21,12 @@ class ExternalTaskSensor(DeferrableSensor):
     `execution_delta` or `execution_date_fn` picks other dates.
     """
 
-    template_fields: Sequence[str] = (
-        *("external_dag_id", "external_task_id", "external_task_ids", "external_task_group_id"),
-    )
+    template_fields: Sequence[str] = [
+        "external_dag_id",
+        "external_task_id",
+        "external_task_ids",
+        "external_task_group_id",
+    ]
     ui_color = "#4db7db"
 
     def __init__(
@@ -159,7 +162,7 @@ class ExternalTaskSensor(DeferrableSensor):
 class ExternalTaskMarker(EmptyOperator):
     """Clearing it with its downstream also clears the named task of another DAG."""
 
-    template_fields: Sequence[str] = ("external_dag_id", "external_task_id", "logical_date")
+    template_fields: Sequence[str] = ["external_dag_id", "external_task_id", "logical_date"]
     ui_color = "#4db7db"
 
     def __init__(

@@ -32,7 +32,13 @@ class _MomentSensor(DeferrableSensor):
         return timezone.utcnow() >= moment
 
     def make_trigger(self, context: Any) -> DateTimeTrigger:
-        return DateTimeTrigger(self.moment(context), end_from_trigger=self.end_from_trigger)
+        moment = self.moment(context)
+        is_beyond = moment.timestamp() - time.time() > self.timeout
+        if is_beyond and self.deferral_timeout() is None:
+            self.log.warning(
+                "As in Airflow, timeout does not limit this deferred wait. execution_timeout does."
+            )
+        return DateTimeTrigger(moment, end_from_trigger=self.end_from_trigger)
 
     def deferral_timeout(self) -> float | None:
         return None  # As in Airflow, where such a wait may outlast the default of a week.
@@ -49,7 +55,7 @@ class DateTimeSensor(_MomentSensor):
     template_fields: Sequence[str] = ("target_time",)
 
     def __init__(self, *, target_time: str | datetime, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**{"deferrable": False} | kwargs)  # No default makes it defer in Airflow.
         self.target_time = target_time
 
     def moment(self, context: Any) -> datetime:

@@ -39,6 +39,7 @@ class Callable:
 with DAG("python", schedule="@once", start_date=datetime(2024, 1, 1)):
     for name, (function, options) in {
         "no_arguments": (lambda: 1, {}),
+        "no_result": (lambda: None, {}),
         "rendered": (lambda a, b: [a, b], {"op_args": ["{{ ds }}"], "op_kwargs": {"b": "{{ 2 }}"}}),
         "by_name": (lambda ds, *, run_id: [ds, run_id[:9]], {}),
         "whole_context": (whole_context, {"provide_context": True}),

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from fnmatch import fnmatchcase
+from itertools import starmap
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -18,6 +19,7 @@ from sqlalchemy import (
     literal,
     or_,
     select,
+    tuple_,
     type_coerce,
 )
 
@@ -64,7 +66,10 @@ def among(
         read, accepts = fields[condition.field], _acceptor(condition)
         found = [item for item in found if any(map(accepts, _values(read(item))))]
     for read, descending in reversed(_ordering(fields, query)):
-        found.sort(key=lambda item: (read(item) is None, read(item)), reverse=descending)
+        known = sorted(
+            (each for each in found if read(each) is not None), key=read, reverse=descending
+        )
+        found = known + [each for each in found if read(each) is None]
     return found[query.offset : query.offset + query.limit], len(found)
 
 
@@ -124,17 +129,31 @@ def _page(
         chosen = select(run.c.id).where(*(_clause(of_run[each.field], each) for each in others))
         where.append(table.c.run_pk.in_(chosen.correlate(None)))
     order = _ordering({**of_run, **own}, query)
-    if any(name.removeprefix("-") not in own for name in query.order):
-        rows = rows.join_from(table, run)
+    needs_run = any(name.removeprefix("-") not in own for name in query.order)
+    source = table.join(run) if needs_run else table
     # Ties go the way of the last field, so that one index can give the whole order.
     order += [(key, bool(order) and order[-1][1]) for key in table.primary_key]
-    rows = (
-        rows.where(*where).order_by(None).order_by(*(k.desc() if down else k for k, down in order))
-    )
-    found = fetch(c, kind, rows.limit(query.limit).offset(query.offset))
-    if len(found) < query.limit and (found or not query.offset):
-        return found, query.offset + len(found)
-    return found, c.scalar(select(func.count()).select_from(table).where(*where)) or 0
+    counting = select(func.count()).select_from(table).where(*where)
+    if any(each.test in COMPARISONS for each in query.conditions):
+        # Recent rows lie at the end, so the count also notes where the page can start.
+        leading = table.primary_key.columns[0]
+        total, least = c.execute(counting.add_columns(func.min(leading))).one()
+        where.append(leading >= (least or 0))
+    else:
+        total = c.scalar(counting)
+    if total <= query.offset:
+        return [], total
+    # Only the keys are sorted and skipped, since whole rows would take four times as long.
+    ordered = list(starmap(_sort_key, order))
+    keys = select(*table.primary_key).select_from(source).where(*where).order_by(*ordered)
+    keys = keys.limit(min(query.limit, total - query.offset)).offset(query.offset).correlate(None)
+    rows = rows.select_from(source).where(tuple_(*table.primary_key).in_(keys))
+    return fetch(c, kind, rows.order_by(None).order_by(*ordered)), total
+
+
+def _sort_key(column: ColumnElement[Any], descending: bool) -> ColumnElement[Any]:
+    key = column.desc() if descending else column.asc()
+    return key.nulls_last() if getattr(column, "nullable", True) else key
 
 
 def _named(table: Table, names: str, **renamed: str) -> Columns:
@@ -145,7 +164,7 @@ def _times(c: Connection, table: Table) -> Columns:
     start, end = table.c.start_date, table.c.end_date
     duration: ColumnElement[Any] = extract("epoch", end - start)
     if c.dialect.name == "sqlite":
-        duration = (func.julianday(end) - func.julianday(start)) * 86400
+        duration = func.round((func.julianday(end) - func.julianday(start)) * 86400, 3)
     updated = func.coalesce(end, start, table.c.queued_at)
     return {"start_date": start, "end_date": end, "duration": duration, "updated_at": updated}
 
@@ -223,7 +242,7 @@ def known_assets(c: Connection) -> list[Asset]:
 
 def asset_links(c: Connection) -> list[tuple[str, str, str, str]]:
     """Role, kind, value and DAG id, for the DAGs that a file defines."""
-    return list(c.execute(select(asset_link).join(dag).where(dag.c.is_active)).tuples())
+    return list(c.execute(select(asset_link).join(dag).where(dag.c.is_active)))
 
 
 def last_event(c: Connection, of: Asset) -> AssetEvent | None:

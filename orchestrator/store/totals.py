@@ -27,11 +27,11 @@ def slots_in_use(c: Connection) -> defaultdict[str, Counter[TaskState]]:
 
 def instances_under_way(c: Connection) -> dict[TaskState, int]:
     counts = select(_ti.state, func.count()).where(*_IS_UNDER_WAY).group_by(_ti.state)
-    return dict(c.execute(counts).tuples().all())
+    return dict(c.execute(counts).all())
 
 
 def runs_by_state(c: Connection) -> dict[RunState, int]:
-    return dict(c.execute(select(run.c.state, func.count()).group_by(run.c.state)).tuples().all())
+    return dict(c.execute(select(run.c.state, func.count()).group_by(run.c.state)).all())
 
 
 def runs_of_dags(c: Connection, dag_ids: Iterable[str] | None) -> Counter[tuple[RunState, str]]:
@@ -52,9 +52,9 @@ def latest_runs(
     latest = latest.order_by(other.c.position.desc(), other.c.id.desc()).limit(1)
     pks = select(latest.scalar_subquery()).select_from(dag).where(dag.c.is_active)
     found = select(run.c.dag_id, run.c.state, run.c.start_date, run.c.end_date)
-    return list(c.execute(found.where(run.c.id.in_(pks))).tuples())
+    return list(c.execute(found.where(run.c.id.in_(pks))))
 
 
 def dags_by_pause(c: Connection) -> dict[bool, int]:
     counts = select(dag.c.is_paused, func.count()).where(dag.c.is_active).group_by(dag.c.is_paused)
-    return dict(c.execute(counts).tuples().all())
+    return dict(c.execute(counts).all())

@@ -24,16 +24,18 @@ def shown_connection(connection: Connection, config: Config) -> Connection:
 
 
 def restored_variable(sent: Variable, stored: Variable | None, config: Config) -> Variable:
-    if not stored or shown_variable(stored, config) == stored:
+    if not stored or (shown := shown_variable(stored, config)) == stored:
         return sent
-    return replace(sent, value=_restore_text(sent.value, stored.value))
+    return replace(sent, value=_restore_text(sent.value, stored.value, shown.value))
 
 
-def restored_connection(sent: Connection, stored: Connection | None) -> Connection:
+def restored_connection(sent: Connection, stored: Connection | None, config: Config) -> Connection:
     if not stored:
         return sent
     password = stored.password if sent.password == MASK else sent.password
-    extra = _restore_text(sent.extra, stored.extra) if sent.extra and stored.extra else sent.extra
+    extra, shown = sent.extra, shown_connection(stored, config).extra
+    if extra and shown and stored.extra and shown != stored.extra:
+        extra = _restore_text(extra, stored.extra, shown)
     return replace(sent, password=password, extra=extra)
 
 
@@ -57,24 +59,26 @@ def _hide(text: str, config: Config) -> str | None:
     return text if hidden == document else json.dumps(hidden)
 
 
-def _restore_text(sent: str, stored: str) -> str:
-    if sent == MASK:
+def _restore_text(sent: str, stored: str, shown: str) -> str:
+    if sent in (shown, MASK):
         return stored
     if MASK not in sent or (new := _document(sent)) is None:
         return sent
-    old = _document(stored)
-    restored = _restore(new, old)
-    return stored if restored == old else sent if restored == new else json.dumps(restored)
+    restored = _restore(new, _document(stored), _document(shown))
+    return sent if restored == new else json.dumps(restored)
 
 
-def _restore(sent: Any, stored: Any) -> Any:
-    if isinstance(sent, dict) and isinstance(stored, dict):
-        return {key: _restore(value, stored.get(key)) for key, value in sent.items()}
-    if isinstance(sent, list) and isinstance(stored, list):
-        if len(sent) != len(stored) and MASK in json.dumps(sent[: len(stored)]):
-            raise Invalid(
-                "A list with hidden values has another length now, so it is unclear which "
-                f"secret each {MASK} stands for. Send the secrets in that list again."
-            )
-        return [*map(_restore, sent, stored), *sent[len(stored) :]]
-    return stored if sent == MASK and stored is not None else sent
+def _restore(sent: Any, stored: Any, shown: Any) -> Any:
+    """Refuses to guess, since a wrong guess would lose a secret or hand it to another host."""
+    if sent == shown:
+        return stored
+    if isinstance(sent, dict) and isinstance(shown, dict):
+        return {k: _restore(each, stored.get(k), shown.get(k)) for k, each in sent.items()}
+    if isinstance(sent, list) and isinstance(shown, list):
+        # An item is known by its place, and only while the rest of it is as it was shown.
+        same = {at for at, (new, old) in enumerate(zip(sent, shown, strict=False)) if new == old}
+        if len(sent) >= len(shown):
+            return [stored[n] if n in same else _restore(v, None, None) for n, v in enumerate(sent)]
+    if json.dumps(MASK) in json.dumps(sent):
+        raise Invalid(f"It is unclear which secret a {MASK} stands for. Write the secret itself.")
+    return sent

@@ -185,7 +185,7 @@ def post_connection(call: Call, body: NewConnection) -> ConnectionAnswer:
 def patch_connection(call: Call, params: ConnectionKey, body: PatchConnection) -> ConnectionAnswer:
     stored = connections.get(call.db, params.connection_id)
     changes = _changes(body, params.update_mask, stored.conn_id, "connection_id")
-    connection = secrets.restored_connection(replace(stored, **changes), stored)
+    connection = secrets.restored_connection(replace(stored, **changes), stored, call.config)
     connections.save(call.db, call.actor, [connection])
     return _connection(call, connection)
 

@@ -1,6 +1,8 @@
 """Tells who is calling, from a password, a bearer token or a session cookie."""
 
 import hmac
+import logging
+import math
 import secrets
 import threading
 import time
@@ -20,24 +22,23 @@ from orchestrator.store.users import User
 COOKIE = "orchestrator_session"
 SESSION_SECONDS = 30 * 86400
 FAILURE_SECONDS = 60
-FAILURES_PER_USER = 5  # From one address, so that a stranger cannot lock a user out.
-FAILURES_PER_ADDRESS = 30
 
 Purpose = Literal["session", "token"]
+_Culprit = tuple[str | None, str | None]  # An address and a username. None is any.
+log = logging.getLogger(__name__)
 
 
 class Throttle:
-    """Counts wrong passwords. A count is dropped a minute after its latest failure."""
+    """Counts wrong passwords. A count is dropped a minute after it began."""
 
     def __init__(self) -> None:
-        self._failures: OrderedDict[tuple[str, ...], tuple[int, float]] = OrderedDict()
+        self._failures: OrderedDict[_Culprit, tuple[int, float]] = OrderedDict()
 
     def check(self, address: str, username: str) -> None:
-        limits = {(address, username): FAILURES_PER_USER, (address,): FAILURES_PER_ADDRESS}
-        for key, limit in limits.items():
-            count, until = self._failures.get(key, (0, 0))
+        for culprit, limit in _limits(address, username).items():
+            count, until = self._failures.get(culprit, (0, 0))
             if count >= limit and (wait := until - time.monotonic()) > 0:
-                seconds = str(int(wait) + 1)
+                seconds = str(math.ceil(wait))
                 message = f"Too many wrong passwords. Try again in {seconds} seconds."
                 raise HTTPException(429, message, {"Retry-After": seconds})
 
@@ -45,9 +46,14 @@ class Throttle:
         now = time.monotonic()
         while self._failures and next(iter(self._failures.values()))[1] <= now:
             self._failures.popitem(last=False)
-        for key in ((address, username), (address,)):
-            self._failures[key] = (self._failures.get(key, (0, 0))[0] + 1, now + FAILURE_SECONDS)
-            self._failures.move_to_end(key)
+        for culprit in _limits(address, username):
+            count, until = self._failures.get(culprit, (0, now + FAILURE_SECONDS))
+            self._failures[culprit] = count + 1, until
+
+
+def _limits(address: str, username: str) -> dict[_Culprit, int]:
+    """That for a name alone is beyond one address's reach, so one stranger locks nobody out."""
+    return {(address, username): 5, (address, None): 30, (None, username): 100}
 
 
 class Authenticator:
@@ -63,9 +69,11 @@ class Authenticator:
     def identify(self, request: Request) -> User | None:
         """None without credentials or with a stale cookie. Wrong credentials raise a 401."""
         scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
-        # The cookie comes first, since a proxy may have put a login of its own in the header.
         if session := self._read("session", request.cookies.get(COOKIE, "")):
             return session[0]
+        is_page = not request.scope["path"].startswith(("/api/", "/metrics"))
+        if is_page and "text/html" in request.headers.get("accept", ""):
+            return None  # What a browser has in the header is its login to a proxy.
         if scheme.lower() == "bearer":
             if token := self._read("token", credentials.strip()):
                 return token[0]
@@ -92,6 +100,8 @@ class Authenticator:
             known = self._proofs.get(username) == proof
             if not (known or users.password_matches(stored, password)) or not user:
                 self._throttle.note_failure(address, username)
+                # An unknown name may be a password typed into the wrong field.
+                log.warning("login.failed user=%s address=%r", user and user.username, address)
                 raise HTTPException(401, "The username or password is wrong.")
             self._proofs[username] = proof
         return user

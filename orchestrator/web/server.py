@@ -54,7 +54,7 @@ def _welcome(config: Config, listener: socket.socket, password: str | None) -> s
     host, port = listener.getsockname()[:2]
     host = "localhost" if host in ("127.0.0.1", "0.0.0.0", "::", "::1") else host
     here = f"http{'s' * bool(config.web_ssl_cert)}://{f'[{host}]' if ':' in host else host}:{port}"
-    is_behind_proxy = config.base_url and config.public_url != here
+    is_behind_proxy = "://" in config.base_url and config.public_url != here
     opening = f"The web UI is at {here}{f' ({config.public_url})' if is_behind_proxy else ''}"
     file, name = users.password_file(config), users.FIRST_ADMIN
     if password:

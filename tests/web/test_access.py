@@ -191,13 +191,14 @@ def test_wrong_passwords_are_throttled_by_user_and_address(site, monkeypatch):
     assert sign_in(guesser).status_code == 303
 
 
-def test_trying_many_names_is_throttled_too():
+@pytest.mark.parametrize(("guess", "allowed"), [("one user{}", 30), ("host{} admin", 100)])
+def test_many_names_or_many_addresses_are_throttled_too(guess, allowed):
     throttle = auth.Throttle()
-    for number in range(auth.FAILURES_PER_ADDRESS):
-        throttle.check("one", f"user{number}")
-        throttle.note_failure("one", f"user{number}")
+    for number in range(allowed):
+        throttle.check(*guess.format(number).split())
+        throttle.note_failure(*guess.format(number).split())
     with pytest.raises(HTTPException, match="Too many"):
-        throttle.check("one", "another")
+        throttle.check(*guess.format(allowed).split())
 
 
 def test_a_password_beyond_ascii_works_in_either_encoding(own_site):
@@ -213,6 +214,7 @@ def test_behind_a_proxy_with_a_path_prefix(home, passed_on):
     home.configure(api__base_url="https://example.com/team/airflow/")
     browser = visitor(populate(home), base_url="https://inside:8080")
     browser.headers["Origin"] = "https://example.com"
+    browser.headers["Accept"], browser.auth = "text/html", ("of", "the proxy")
     location = browser.get(f"{passed_on}/dags/etl").headers["location"]
     assert location == "/team/airflow/login?next=%2Fteam%2Fairflow%2Fdags%2Fetl"
     answer = sign_in(browser, path=f"{passed_on}/login")

@@ -224,6 +224,7 @@ def test_odd_ids_stay_one_name(admin):
         path = f"/api/v2/variables/{quote(key, safe='')}"
         assert json.loads(admin.get(path).json()["value"]) == [key]
         assert admin.delete(path).status_code == 204
+    assert admin.get("/api/v1/datasets/s3://shop/orders").json()["name"] == "orders"
 
 
 def test_no_run_id_leads_out_of_the_log_folder(home):

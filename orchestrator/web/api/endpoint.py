@@ -5,6 +5,7 @@ are the path's names and the query together.
 """
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cache
@@ -66,6 +67,8 @@ class _Version(StringConvertor):
 
 def versioned(method: str, path: str, role: Role, handler: Callable[[Call], Response]) -> Guarded:
     register_url_convertor("api_version", _Version())
+    # Airflow's clients need not encode the slashes in these.
+    path = re.sub(r"{(variable_key|xcom_key|pool_name|uri)}$", r"{\1:path}", path)
     return Guarded(method, f"/api/v{{version:api_version}}{path}", role, handler)
 
 

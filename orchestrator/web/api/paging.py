@@ -12,7 +12,7 @@ from orchestrator.web.routing import Call
 
 ANY = "~"
 T = TypeVar("T")
-Many = Annotated[list[T], Meta(max_length=5000)] | None
+Many = Annotated[list[T], Meta(max_length=2000)] | None
 _PATTERNS = ("prefix_pattern", "pattern")
 _SUFFIXES = (*_PATTERNS, *COMPARISONS)
 # Other spellings, most of them from the calls that take their filters in a body.

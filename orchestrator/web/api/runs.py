@@ -15,7 +15,7 @@ from orchestrator.actions import repair
 from orchestrator.actions.lookup import get_run
 from orchestrator.actions.selection import Selection
 from orchestrator.actions.trigger import trigger
-from orchestrator.model.errors import Invalid
+from orchestrator.model.errors import Invalid, OrchestratorError
 from orchestrator.model.messages import PullXComs
 from orchestrator.model.records import UNMAPPED, Run
 from orchestrator.model.schedule import Interval
@@ -248,7 +248,10 @@ def wait_for_dag_run(call: Call, params: Wait) -> Response:
         yield f"{json.dumps(seen)}\n"
         while seen["state"] in UNFINISHED_RUNS:
             await asyncio.sleep(max(params.interval, 0.05))
-            seen = await run_in_threadpool(look)
+            try:
+                seen = await run_in_threadpool(look)
+            except OrchestratorError as error:  # It is too late for a status.
+                seen = {"state": None, "detail": str(error)}
             yield f"{json.dumps(seen)}\n"
 
     return StreamingResponse(lines(look()), media_type="application/x-ndjson")

@@ -92,6 +92,7 @@ assert tasks.get_mapped_task_instances(*ids, "double").total_entries == 3
 assert tasks.get_mapped_task_instance(*ids, "double", 2).state == "success"
 failed = tasks.get_task_instances_batch("~", "~", client.TaskInstancesBatchBody(state=["failed"]))
 assert [each.task_id for each in failed.task_instances] == ["load"]
+assert tasks.get_task_instance(*ids, "extract").rendered_fields["op_args"] == ["Key ***"]
 lines = tasks.get_log(*ids, "extract", 1).content.actual_instance
 assert "the key is ***" in [line.event for line in lines]
 clear = client.ClearTaskInstancesBody(dag_run_id="mine", dry_run=False)

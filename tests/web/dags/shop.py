@@ -19,7 +19,7 @@ with DAG(
 ):
 
     @task
-    def extract(params):
+    def extract(header, params):
         print("the key is", Variable.get("api_key"))
         return list(range(params["rows"]))
 
@@ -33,7 +33,7 @@ with DAG(
             raise ValueError("not yet")
         return {"sum": sum(numbers)}
 
-    load(double.expand(number=extract()))
+    load(double.expand(number=extract("Key {{ var.value.api_key }}")))
 
 with DAG("report", schedule=[orders], start_date=datetime(2024, 1, 1)):
     task(lambda: None, task_id="send")()

@@ -41,6 +41,8 @@ _DEFAULTS = {
     "kubernetes_executor.tcp_keep_idle": "120",
     "kubernetes_executor.tcp_keep_intvl": "30",
     "kubernetes_executor.tcp_keep_cnt": "6",
+    "kubernetes_executor.worker_container_repository": "",
+    "kubernetes_executor.worker_container_tag": "",
     "kubernetes_executor.verify_ssl": "True",
     "kubernetes_executor.logs_task_metadata": "False",
 }

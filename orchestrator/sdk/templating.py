@@ -14,21 +14,10 @@ from jinja2.sandbox import SandboxedEnvironment
 from orchestrator.sdk.exceptions import AirflowException
 
 _SCALARS = frozenset({type(None), bool, int, float, bytes})
-# What to write in place of the names that dialect 3 lacks.
-_REPLACEMENTS = {
-    "execution_date": "logical_date",
-    "next_execution_date": "data_interval_end",
-    "next_ds": "data_interval_end | ds",
-    "next_ds_nodash": "data_interval_end | ds_nodash",
-    "prev_execution_date": "prev_data_interval_start_success",
-    "prev_execution_date_success": "prev_data_interval_start_success",
-    "prev_ds": "prev_data_interval_start_success | ds",
-    "prev_ds_nodash": "prev_data_interval_start_success | ds_nodash",
-    "yesterday_ds": "macros.ds_add(ds, -1)",
-    "yesterday_ds_nodash": "macros.ds_add(ds, -1) | replace('-', '')",
-    "tomorrow_ds": "macros.ds_add(ds, 1)",
-    "tomorrow_ds_nodash": "macros.ds_add(ds, 1) | replace('-', '')",
-}
+_NEED_A_DATE = frozenset(
+    {"ds", "ds_nodash", "ts", "ts_nodash", "logical_date", "execution_date"}
+    | {"data_interval_start", "data_interval_end"}
+)
 
 
 class Resolvable:
@@ -53,29 +42,17 @@ class LiteralValue(Resolvable):
 literal = LiteralValue
 
 
-def why_missing(name: str) -> str:
-    """A sentence to append to the error for a name that is not in the context, or nothing."""
-    if name in _REPLACEMENTS:
-        return (
-            f" Airflow 3 has dropped it, and this DAG is in dialect 3: use {_REPLACEMENTS[name]}."
-        )
-    if name in ("ds", "ts") or name.startswith(
-        ("ds_nodash", "ts_nodash", "logical_date", "data_interval_")
-    ):
-        return " This run has no logical date: give it one, or use dag_run.run_after."
-    return ""
-
-
 class Undefined(jinja2.StrictUndefined):
     __slots__ = ()
 
     @property
     def _undefined_message(self) -> str:
         message = super()._undefined_message
-        if self._undefined_obj is jinja2.utils.missing and (
-            why := why_missing(str(self._undefined_name))
-        ):
-            return f"{message}.{why}"
+        is_name = self._undefined_obj is jinja2.utils.missing
+        if is_name and self._undefined_name in _NEED_A_DATE:
+            return (
+                f"{message}. This run has no logical date: give it one, or use dag_run.run_after."
+            )
         return message
 
 
@@ -141,7 +118,7 @@ class _Names(Mapping[str, Any]):
         return self._context[name]
 
     def __contains__(self, name: object) -> bool:
-        is_unlisted = name in getattr(self._context, "unlisted", ()) and name not in _REPLACEMENTS
+        is_unlisted = name in getattr(self._context, "unlisted", ())
         return name in self._context or name in self._macros or is_unlisted
 
     def __iter__(self) -> Iterator[str]:

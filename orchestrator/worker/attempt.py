@@ -58,6 +58,10 @@ def _failure(job: AttemptJob, error: BaseException) -> Outcome:
     told = traceback.TracebackException(type(error), error, frames)
     logs.flush()
     logs.say(f"Task failed with exception\n{''.join(told.format()).rstrip()}", "ERROR")
+    if job.post_mortem:
+        import pdb
+
+        pdb.post_mortem(error.__traceback__)
     line = masking.mask(f"{type(error).__name__}: {told}".removesuffix(": "))
     may_retry = job.mode == "run" and job.task.try_number <= job.task.max_tries
     retries = may_retry and not isinstance(error, _FINAL)

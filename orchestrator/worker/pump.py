@@ -13,6 +13,7 @@ import select
 MASK = b"***"
 _OUTPUT, _LOG, _CONTROL = range(3)
 _BLOCK = 1 << 20  # More than a pipe holds.
+_CHATTY = 1000
 
 
 def split(data: bytes, secrets: list[bytes]) -> tuple[bytes, bytes]:
@@ -49,7 +50,7 @@ def write(descriptor: int, data: bytes) -> None:
 def main() -> None:
     secrets: list[bytes] = []
     held = unread = b""
-    is_last = False
+    is_last, turns = False, 0
     os.set_blocking(_OUTPUT, False)
     os.write(_CONTROL, b"\n")
     while not is_last:
@@ -63,6 +64,8 @@ def main() -> None:
             is_last = not more or b"" in lines
         data, held = split(held + data, secrets)
         write(_LOG, data)
+        if (turns := turns + 1) > _CHATTY and len(data) < 4096:
+            select.select([_CONTROL], (), (), 0.001)  # Let lines gather, rather than wake for each.
     write(_LOG, masked(held + _read(_OUTPUT), secrets))
 
 

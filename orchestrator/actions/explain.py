@@ -13,7 +13,7 @@ from orchestrator.actions.crowding import Crowd, command, listed, name_of
 from orchestrator.actions.lookup import get_run, get_task
 from orchestrator.actions.trigger import new_run
 from orchestrator.model.messages import FindRuns
-from orchestrator.model.records import Dag, Run, TaskInstance
+from orchestrator.model.records import UNMAPPED, Dag, Run, TaskInstance
 from orchestrator.model.schedule import Custom, Never
 from orchestrator.model.states import FINISHED, UNFINISHED_RUNS, RunState, RunType, TaskState
 from orchestrator.rules.admission import has_room_for_run
@@ -60,7 +60,7 @@ def explain(
             get_task(dag.spec, task_id)
         asker = _Asker(db, c, dag, now or datetime.now(UTC))
         chosen = [get_run(c, dag_id, run_id)] if run_id else asker.runs_of_interest(task_id)
-        reasons = []
+        reasons: list[Reason] = []
         if not run_id or chosen[0].state in UNFINISHED_RUNS:
             reasons += asker.of_daemon(has_scheduler)
             reasons += asker.of_dag(chosen)
@@ -135,7 +135,7 @@ class _Asker:
             yield from self._of_start(subject, due)
 
     def of_run(self, run: Run, task_id: str | None, map_index: int | None) -> Iterator[Reason]:
-        progress = Progress(self.graph, run, instances.of_run(self.c, run.id))
+        progress = self._progress(run, task_id, map_index)
         if run.state is RunState.QUEUED:
             yield from self._of_start(run.run_id, run)
         elif run.state is not RunState.RUNNING and not task_id:
@@ -156,6 +156,25 @@ class _Asker:
                 yield Reason(subject, text, remedy)
         if len(found) > _MOST_TASKS:
             yield Reason(run.run_id, f"{len(found) - _MOST_TASKS} more task(s) are not shown.")
+
+    def _progress(self, run: Run, task_id: str | None, map_index: int | None) -> Progress:
+        """With no more instances than the question needs."""
+        graph, found = self.graph, []
+        if task_id:
+            sources = [each.task_id for each in graph.sources.get(task_id, ())]
+            above = {*graph.upstream[task_id], *graph.distant_setups.get(task_id, ()), *sources}
+            one = map_index is not None and instances.get(self.c, run.id, task_id, map_index)
+            found = [one] if one else instances.of_run(self.c, run.id, [task_id])
+            if any(each.state is None or not each.try_number for each in found):
+                found += instances.of_run(self.c, run.id, above)
+        elif run.state is RunState.RUNNING:
+            found = instances.of_run(self.c, run.id)
+        progress = Progress(graph, run, found)
+        for node in progress.nodes.values():
+            indexed = [each for each in node.instances.values() if each.map_index != UNMAPPED]
+            if indexed and progress.step(indexed[0]) is Step.EXPAND:
+                node.is_expanded = True  # The scheduler has done that step.
+        return progress
 
     def _is_foremost(self, progress: Progress, instance: TaskInstance) -> bool:
         if instance.state or instance.task_id not in progress.nodes:
@@ -240,10 +259,10 @@ class _Asker:
         before, rule = hold.previous.run_id, "depends_on_past"
         rule = rule if hold.task_id == task.task_id else "wait_for_downstream"
         if hold.instance is None:
-            text = f"Because of {rule}, it waits for {hold.task_id} to run in {before}."
+            text = f"By {rule}, it waits for {hold.task_id} to run in {before}."
             return text, f"{anyway} --ignore-depends-on-past"
         state = hold.instance.state or "waiting"
-        text = f"Because of {rule}, it waits for {name_of(hold.instance)} in {before}, which is {state}."
+        text = f"By {rule}, it waits for {name_of(hold.instance)} in {before}, which is {state}."
         clear = command("tasks", "clear", run.dag_id, "--run-id", before, "--only-failed")
         return text, clear if state in FINISHED else None
 

@@ -53,8 +53,6 @@ UNHONOURED = [
         "Task logs stay in base_log_folder and are not uploaded. Ship them from there."),
     Unhonoured("error", "core.default_impersonation", _other_than(),
         "Tasks run as the daemon's user. Start the daemon as the user that they need."),
-    Unhonoured("error", "core.enable_xcom_pickling", _on,
-        "XComs are stored as JSON, so a task that returns an arbitrary object fails."),
     Unhonoured("error", "core.security", _other_than(),
         "Kerberos tickets are not renewed. Renew them outside, with k5start or kinit."),
     Unhonoured("error", "core.task_runner", _other_than("StandardTaskRunner"),

@@ -60,7 +60,7 @@ class Answers:
             case m.PullItem():
                 return self._item(request)
             case m.TriggerRun():
-                names = ("run_id", "logical_date", "conf", "note", "reset")
+                names = ("run_id", "logical_date", "run_after", "conf", "note", "reset")
                 given = {name: getattr(request, name) for name in names}
                 return trigger(db, request.by, request.dag_id, now=request.requested_at, **given)
             case m.SetPaused(dag_id, is_paused, by):

@@ -40,7 +40,7 @@ class Heartbeat:
         workers.beat(c, replace(self._record, heartbeat_at=datetime.now(UTC)))
 
     def beat_aside(self, db: Database, only_if: Callable[[Connection], bool]) -> None:
-        """On a connection of its own and without the write lock. An outage is the loop's to report."""
+        """On its own connection, without the write lock. An outage is the loop's to report."""
         with suppress(Unavailable), db.translated_errors(), db.engine.connect() as c:
             if only_if(c):
                 self.beat(c)

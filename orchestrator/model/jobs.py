@@ -55,6 +55,7 @@ class AttemptJob(_Job, frozen=True, kw_only=True):
     # "render" stops once the templates are rendered, and does not cut them short.
     mode: Literal["run", "test", "render"] = "run"
     params: dict[str, Any] = {}  # From `tasks test -t`.
+    post_mortem: bool = False
 
 
 class CallbackJob(_Job, frozen=True, kw_only=True):

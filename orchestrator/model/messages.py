@@ -144,6 +144,7 @@ class TriggerRun(Request[Run], frozen=True):
     run_id: str | None = None
     logical_date: datetime | None = None
     conf: dict[str, Any] = {}
+    run_after: datetime | None = None
     note: str | None = None
     reset: bool = False
 

@@ -21,10 +21,8 @@ from orchestrator.store import xcoms
 
 
 def match_spec(board: Board, active: ActiveRun) -> None:
-    """New tasks join the run, and those that were dropped become `removed`."""
+    """New tasks join the run."""
     progress, run = active.progress, active.run
-    for instance in progress.strays:
-        _remove(board, active, instance)
     for task in progress.graph.tasks_in(run):
         node = progress.nodes[task.task_id]
         if task.expand is None and node.instances:
@@ -36,7 +34,11 @@ def match_spec(board: Board, active: ActiveRun) -> None:
 def take_up(board: Board, active: ActiveRun, instance: TaskInstance) -> None:
     """Arrange whatever an instance without a process waits for, going by its state."""
     state = instance.state
-    if state is None:
+    if instance.task_id not in active.progress.nodes:
+        # Its task has left the DAG. What has run keeps its outcome.
+        if state not in FINISHED and board.is_loaded(active.dag):
+            finish(board, active, instance, TaskState.REMOVED)
+    elif state is None:
         active.undecided[instance] = None
         board.to_advance[active] = None
     elif state in (TaskState.SCHEDULED, TaskState.RESTARTING):
@@ -131,8 +133,8 @@ def _make_ready(board: Board, active: ActiveRun, instance: TaskInstance) -> None
     active.call_off(instance)
     if instance.state is not TaskState.SCHEDULED:
         board.update(active, instance, state=TaskState.SCHEDULED, due_at=None)
-    task = active.progress.graph.tasks.get(instance.task_id)
-    if not task or not board.may_go_on(active, instance):
+    task = active.progress.graph.tasks[instance.task_id]
+    if not board.may_go_on(active, instance):
         return  # It is taken up again when its DAG changes.
     if task.is_empty:
         finish(board, active, instance, TaskState.SUCCESS, try_number=instance.try_number + 1)
@@ -209,12 +211,6 @@ def _ensure(board: Board, active: ActiveRun, node: Node, index: int) -> None:
     elif instance.state is TaskState.REMOVED and not instance.attempt:
         tries = instance.try_number + node.task.retries
         board.update(active, instance, state=None, max_tries=tries, start_date=None, end_date=None)
-
-
-def _remove(board: Board, active: ActiveRun, instance: TaskInstance) -> None:
-    """What has run, or is running, keeps its outcome."""
-    if instance.state not in FINISHED and not instance.attempt:
-        finish(board, active, instance, TaskState.REMOVED)
 
 
 def _watch(board: Board, active: ActiveRun, instance: TaskInstance) -> None:

@@ -3,10 +3,12 @@
 import logging
 import os
 import socket
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection
 
@@ -23,6 +25,7 @@ from orchestrator.scheduler.watcher import Watcher
 from orchestrator.store import meta, workers
 from orchestrator.store.database import Database
 from orchestrator.store.leadership import Leadership
+from orchestrator.takeover import guard
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +44,7 @@ def term(db: Database, leadership: Leadership, scope: Scope) -> Iterator["Leader
     """Takes over an acquired Leadership. On leaving, tasks keep running, for the next leader."""
     with ExitStack() as stack:
         stack.callback(leadership.release)
+        guard.before_scheduling(db)
         folder = os.path.join(db.config.state_folder, folder_name())
         host = stack.enter_context(closing(Host(db.config, folder)))
         chores = stack.enter_context(closing(Chores()))
@@ -65,6 +69,7 @@ class Leader(Loop):
         self._ticked_at = time.monotonic()
         self._obstacle: str | None = None
         self._obstacle_until = 0.0
+        self._cleaner: subprocess.Popen[bytes] | None = None
         self._heartbeat = Heartbeat(
             host.id,
             "scheduler" if scope.is_everything else "command",
@@ -87,6 +92,9 @@ class Leader(Loop):
         chores.every(1, self._tick)
         chores.every(_SCAN_EVERY, self._scan)
         chores.every(5 if db.is_sqlite else 0.5, self._beat, in_loop=False)
+        if db.config.retention_days and scope.is_everything:
+            chores.every(3600, self._clean_up)
+            chores.soon(self._clean_up)
         self._check_log_disk()
 
     def take(self, token: str, result: Result) -> None:
@@ -145,6 +153,7 @@ class Leader(Loop):
                 pass
 
     def _scan(self) -> None:
+        guard.refuse_if_airflow_schedules(self.db)
         self._loader.scan()
         self._is_sweep_due = self.is_woken = True
 
@@ -152,6 +161,15 @@ class Leader(Loop):
         """From the chores' thread, so that one long turn is not taken for death; a hang is."""
         if time.monotonic() - self._ticked_at < self.db.config.scheduler_health_check_threshold:
             self._heartbeat.beat_aside(self.db, only_if=self._leadership.is_held)
+
+    def _clean_up(self) -> None:
+        """In a process of its own, since deleting logs can take long."""
+        if not self._cleaner or self._cleaner.poll() is not None:
+            config = self.db.config
+            before = datetime.now(UTC) - timedelta(days=config.retention_days)
+            clean = ["db", "clean", "--yes", "--clean-before-timestamp", before.isoformat()]
+            command = [sys.executable, "-P", "-m", "orchestrator", *clean]
+            self._cleaner = subprocess.Popen(command, env=config.sources.environ)
 
     def _check_log_disk(self) -> None:
         folder = self.db.config.base_log_folder

@@ -92,7 +92,7 @@ def asset_triggered(board: Board, dag: ActiveDag) -> Candidate | None:
 
 
 def has_interval(board: Board, dag: ActiveDag, run: Run) -> bool:
-    """A manual run under a custom timetable gets its data interval from a child, before it starts."""
+    """A manual run under a custom timetable first gets its data interval from a child."""
     if run.interval or not run.logical_date or not isinstance(dag.record.spec.schedule, Custom):
         return True
 

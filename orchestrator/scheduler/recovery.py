@@ -53,6 +53,8 @@ class Sweep:
         self._last_heard = alive
         for token, attempt in self._board.attempts.items():
             owner = attempt.instance.worker
+            if self._board.unverified and not self._board.is_loaded(attempt.active.dag):
+                continue  # Its retries and callbacks are not known yet.
             if owner and owner not in alive and not _is_local(self._host, owner):
                 reason = f"Its worker on {attempt.instance.hostname} has stopped answering."
                 append_to_log(self._host.config, attempt.active.log_of(attempt.instance), reason)

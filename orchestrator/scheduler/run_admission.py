@@ -14,14 +14,18 @@ from orchestrator.scheduler import planning
 from orchestrator.scheduler.board import ActiveDag, Board
 from orchestrator.scheduler.planning import Candidate
 from orchestrator.scheduler.runs import close_run, open_run
-from orchestrator.store import runs
+from orchestrator.store import backfills, runs
 
 log = logging.getLogger(__name__)
 _MOST_IN_A_TURN = 64  # So that one DAG's backlog does not keep the others' outcomes waiting.
 
 
 def review(board: Board, dag: ActiveDag) -> None:
-    """Start the runs that are due and have room."""
+    """End the backfills that are through, and start the runs that are due and have room."""
+    for backfill_id in list(dag.backfills):
+        if not runs.has_unfinished(board.c, backfill_id):
+            backfills.end(board.c, backfill_id, board.now)
+            del dag.backfills[backfill_id]
     if not board.is_loaded(dag) or dag.is_stale or board.is_halted:
         return
     for _ in range(_MOST_IN_A_TURN):

@@ -12,7 +12,6 @@ from orchestrator.model.states import (
     EXECUTING,
     FINISHED,
     SUCCESSES,
-    UNFINISHED_RUNS,
     RunState,
     RunType,
     TaskState,
@@ -22,7 +21,7 @@ from orchestrator.rules.graph import Graph
 from orchestrator.rules.progress import Progress
 from orchestrator.scheduler import instances
 from orchestrator.scheduler.board import ActiveDag, ActiveRun, Attempt, Board
-from orchestrator.store import audit, backfills, changes, dags, runs
+from orchestrator.store import audit, changes, dags, runs
 from orchestrator.store.instances import of_run
 
 log = logging.getLogger(__name__)
@@ -146,12 +145,10 @@ def _end(board: Board, active: ActiveRun, state: RunState, reason: str) -> None:
             instances.look_back_again(board, waiter, task_id)
     if state is RunState.FAILED and not board.scope.tested_by:
         _pause_if_failing(board, dag)
-    if backfill := dag.backfills.get(run.backfill_id or 0):
-        if state is RunState.FAILED and backfill.stop_on_failure:
+        backfill = dag.backfills.get(run.backfill_id or 0)
+        if backfill and backfill.stop_on_failure:
             drop_queued(board.flushed(), backfill, board.now)
-        elif not backfills.runs_of(board.c, backfill.id, UNFINISHED_RUNS, limit=1):
-            backfills.end(board.c, backfill.id, board.now)
-            del dag.backfills[backfill.id]
+            dag.is_stale = True
     board.review(dag)
 
 

@@ -48,7 +48,7 @@ class Channel:
                     connection.sendall(data)
                     return wire.receive(connection)
                 except BaseException as error:
-                    # Also after a time-out or Ctrl-C, or the late answer would be taken for the next.
+                    # Also after a time-out, or the late answer would be taken for the next.
                     self.close()
                     if not isinstance(error, ConnectionError | FileNotFoundError):
                         raise

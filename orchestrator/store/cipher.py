@@ -28,7 +28,7 @@ class Cipher:
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
-        """The first encrypts. The key file's comes last, so that a configured key can replace it."""
+        """The first encrypts. The key file's comes last, so a configured key can replace it."""
         path = key_file(self._config)
         if not self._config.fernet_key and not os.path.exists(path):
             _make_key_file(path)

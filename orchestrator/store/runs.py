@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, or_, select, update
 
 from orchestrator.model.messages import FindRuns
 from orchestrator.model.records import Backfill, Run
-from orchestrator.model.states import RunState, RunType
+from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType
 from orchestrator.store.rows import fetch, fetch_one, new_row, select_records
 from orchestrator.store.tables import run
 
@@ -115,6 +115,18 @@ def next_queued(c: Connection, dag_id: str, now: datetime, backfill: Backfill | 
     statement = _NEXT_QUEUED[bool(backfill), bool(backfill and backfill.run_backwards)]
     values = {"dag_id": dag_id, "now": now, "backfill_id": backfill and backfill.id}
     return fetch_one(c, Run, statement, values)
+
+
+_UNFINISHED_OF_BACKFILL = (
+    select(run.c.id)
+    .where(run.c.backfill_id == bindparam("backfill_id"))
+    .where(or_(*(run.c.state == state for state in UNFINISHED_RUNS)))
+    .limit(1)
+)
+
+
+def has_unfinished(c: Connection, backfill_id: int) -> bool:
+    return c.scalar(_UNFINISHED_OF_BACKFILL, {"backfill_id": backfill_id}) is not None
 
 
 def next_run_after(c: Connection, dag_id: str, now: datetime) -> datetime | None:

@@ -204,6 +204,9 @@ task_instance = Table(
     Column("note", Text),
     _sparse_index("orc_task_instance_by_attempt", "attempt"),
     _sparse_index("orc_task_instance_forced", "force"),
+    # For lists over all DAGs, which monitoring scripts poll.
+    Index("orc_task_instance_by_state", "state"),
+    Index("orc_task_instance_by_start", "start_date"),
     sqlite_with_rowid=False,
 )
 
@@ -360,6 +363,17 @@ audit = _numbered(
     Column("task_id", Text),
     _required("detail", Text),
     Index("orc_audit_by_dag", "dag_id", "id"),
+)
+
+# What the import from Airflow has dealt with. It keeps runs that were deleted from coming back.
+imported = Table(
+    "orc_imported",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    _required("digest", Text),
+    Column("became", Text),
+    sqlite_with_rowid=False,
 )
 
 user = Table(

@@ -1,0 +1,121 @@
+"""Removes old history, but nothing that scheduling still goes by; makes backups."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Collection
+from datetime import datetime
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from orchestrator.model.errors import Conflict, Invalid
+from orchestrator.model.files import run_logs
+from orchestrator.model.messages import FindRuns
+from orchestrator.model.records import Run
+from orchestrator.model.schedule import Never
+from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType
+from orchestrator.rules.schedules import Timeline
+from orchestrator.store import audit, dags, instances, repairs, retention, runs
+from orchestrator.store.database import Database
+
+KINDS = ("runs", "xcoms", "events", "backfills", "audit")
+_ROWS_AT_ONCE = 2000
+_BREATHER = 0.03  # Seconds between batches, in which the scheduler gets the write lock.
+
+
+def clean(
+    db: Database,
+    by: str,
+    before: datetime,
+    kinds: Collection[str] = KINDS,
+    wants_dag: Callable[[str], bool] = bool,
+    *,
+    dry_run: bool = False,
+) -> Counter[str]:
+    """Count and remove what ended before that instant. Runs take their XComs and logs along."""
+    removed: Counter[str] = Counter()
+    if kind := next((kind for kind in KINDS[:2] if kind in kinds), None):
+        with db.read() as c:
+            dag_ids = retention.dag_ids(c)
+        for dag_id in filter(wants_dag, dag_ids):
+            removed[kind] += _clean_runs(db, dag_id, before, kind, dry_run)
+    for kind in (kind for kind in KINDS[2:] if kind in kinds):
+        count = _ROWS_AT_ONCE
+        if dry_run:
+            with db.read() as c:
+                removed[kind] = retention.count_old(c, kind, before)
+        while not dry_run and count == _ROWS_AT_ONCE:
+            with db.write() as c:
+                count = retention.remove_old(c, kind, before, _ROWS_AT_ONCE)
+            removed[kind] += count
+            time.sleep(_BREATHER if count else 0)
+    if removed.total() and not dry_run:
+        with db.write() as c:
+            detail = ", ".join(f"{count} {kind}" for kind, count in removed.items() if count)
+            audit.record(c, by, "clean", detail=f"before {before.isoformat()}: {detail}")
+    return +removed
+
+
+def _clean_runs(db: Database, dag_id: str, before: datetime, kind: str, dry_run: bool) -> int:
+    total, last, most = 0, None, 20
+    while True:
+        with db.read() if dry_run else db.write() as c:
+            found = retention.old_runs(c, dag_id, before, last, most)
+            if not found:
+                return total
+            is_needed = _needed(c, dag_id)
+            old = {run.id: run for run in found if not is_needed(run)}
+            rows = retention.count_instances(c, old)
+            if not dry_run:
+                (repairs.remove_runs if kind == "runs" else retention.remove_xcoms)(c, old)
+        if not dry_run:
+            for run in old.values() if kind == "runs" else ():
+                logs = os.path.join(db.config.base_log_folder, run_logs(dag_id, run.run_id))
+                shutil.rmtree(logs, ignore_errors=True)
+            time.sleep(_BREATHER if old else 0)
+        total, last = total + len(old), found[-1]
+        most = max(1, min(500, _ROWS_AT_ONCE * len(found) // max(rows, 1)))
+
+
+def _needed(c: Connection, dag_id: str) -> Callable[[Run], bool]:
+    """The runs that a run to come, or one that is unfinished, looks back on."""
+    latest = FindRuns((dag_id,), newest_first=True, limit=1)
+    kept = instances.runs_at_work(c)
+    for query in (
+        latest,
+        replace(latest, run_types=(RunType.SCHEDULED,)),
+        replace(latest, run_types=tuple(set(RunType) - {RunType.MANUAL})),
+        replace(latest, states=(RunState.SUCCESS,)),
+    ):
+        kept.update(run.id for run in runs.find(c, query))
+    for unfinished in runs.find(c, FindRuns((dag_id,), states=tuple(UNFINISHED_RUNS))):
+        for skip_manual in (False, True):
+            if previous := runs.previous(c, unfinished, skip_manual=skip_manual):
+                kept.add(previous.id)
+    dag = dags.outline(c, dag_id)
+    if (
+        not dag
+        or isinstance(dag.spec.schedule, Never)
+        or not Timeline(dag.spec, dag.semantics).catchup
+    ):
+        return lambda run: run.id in kept
+    # Catchup has yet to come to these dates, and would run them again.
+    reached = dag.cursor and dag.cursor.start
+    ahead = dag.next_run is not None or not reached
+    return lambda run: run.id in kept or (ahead and (not reached or run.position >= reached))
+
+
+def back_up(db: Database, target: str) -> None:
+    """The file appears only once it is complete, readable by its owner alone."""
+    if os.path.lexists(target):
+        raise Conflict(f"{target} exists already. Choose another name, or remove it.")
+    try:
+        with tempfile.NamedTemporaryFile(dir=os.path.dirname(os.path.abspath(target))) as draft:
+            retention.copy_database(db, draft.name)
+            os.fsync(draft.fileno())
+            os.link(draft.name, target)
+    except OSError as error:
+        raise Invalid(f"Cannot write {target}: {error.strerror}.") from None

@@ -1,0 +1,105 @@
+"""Finds and removes what is old, and copies the database."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
+
+from orchestrator.model.errors import Invalid, Unavailable
+from orchestrator.model.records import Run
+from orchestrator.model.states import UNFINISHED_RUNS
+from orchestrator.store import runs
+from orchestrator.store import tables as t
+from orchestrator.store.database import Database
+from orchestrator.store.rows import fetch
+
+
+def dag_ids(c: Connection) -> list[str]:
+    """Of all runs, whether or not their DAG still exists."""
+    return list(c.scalars(select(t.run.c.dag_id).distinct().order_by(t.run.c.dag_id)))
+
+
+def old_runs(
+    c: Connection, dag_id: str, before: datetime, after: Run | None, most: int
+) -> list[Run]:
+    """The next finished ones, by position, that no backfill or pending asset event refers to."""
+    run, event, delivery = t.run.c, t.asset_event.c, t.asset_delivery.c
+    unfinished_backfill = select(t.backfill.c.id).where(
+        t.backfill.c.id == run.backfill_id, t.backfill.c.ended_at.is_(None)
+    )
+    sources_of_pending = (
+        select(event.source_run_id)
+        .join(t.asset_delivery)
+        .where(delivery.run_pk.is_(None), event.source_dag_id == dag_id)
+        .where(event.source_run_id.is_not(None))
+    )
+    statement = runs.SELECT.where(
+        run.dag_id == dag_id,
+        run.state.not_in(UNFINISHED_RUNS),
+        func.coalesce(run.end_date, run.queued_at) < before,
+        ~unfinished_backfill.exists(),
+        run.run_id.not_in(sources_of_pending),
+    )
+    if after:
+        is_later = (run.position > after.position) | (run.id > after.id)
+        statement = statement.where(run.position >= after.position, is_later)
+    return fetch(c, Run, statement.order_by(run.position, run.id).limit(most))
+
+
+def count_instances(c: Connection, pks: Collection[int]) -> int:
+    return c.scalar(select(func.count()).where(t.task_instance.c.run_pk.in_(pks))) or 0
+
+
+def remove_xcoms(c: Connection, pks: Collection[int]) -> None:
+    c.execute(delete(t.xcom).where(t.xcom.c.run_pk.in_(pks)))
+
+
+def _old(kind: str, before: datetime) -> tuple[Table, ColumnElement[bool]]:
+    if kind == "audit":
+        return t.audit, t.audit.c.at < before
+    if kind == "backfills":
+        its_runs = select(t.run.c.id).where(t.run.c.backfill_id == t.backfill.c.id)
+        return t.backfill, (t.backfill.c.ended_at < before) & ~its_runs.exists()
+    event, later = t.asset_event.c, t.asset_event.alias()
+    deliveries = select(t.asset_delivery.c.event_id).where(t.asset_delivery.c.event_id == event.id)
+    # Tasks read an asset's latest event through `inlet_events`.
+    successor = select(later.c.id).where(later.c.uri == event.uri, later.c.id > event.id)
+    return t.asset_event, (event.created_at < before) & ~deliveries.exists() & successor.exists()
+
+
+def count_old(c: Connection, kind: str, before: datetime) -> int:
+    """Of "audit" entries, "backfills" or "events"."""
+    table, is_old = _old(kind, before)
+    return c.scalar(select(func.count()).select_from(table).where(is_old)) or 0
+
+
+def remove_old(c: Connection, kind: str, before: datetime, most: int) -> int:
+    table, is_old = _old(kind, before)
+    ids = c.scalars(select(table.c.id).where(is_old).order_by(table.c.id).limit(most)).all()
+    c.execute(delete(table).where(table.c.id.in_(ids)))
+    return len(ids)
+
+
+def copy_database(db: Database, target: str) -> None:
+    """One consistent snapshot into an empty file, while others go on writing."""
+    if db.is_sqlite:
+        with db.read() as c:
+            c.exec_driver_sql("VACUUM INTO ?", (target,))
+        return
+    if not (pg_dump := shutil.which("pg_dump")):
+        raise Invalid("A backup of PostgreSQL needs pg_dump. Install the PostgreSQL client.")
+    url = db.url._replace(drivername="postgresql", password=None)
+    schema = f'"{db.config.sql_alchemy_schema}".' if db.config.sql_alchemy_schema else ""
+    environ: dict[str, Any] = {**os.environ}
+    if db.url.password:  # Other users can read a command line, but not this.
+        environ["PGPASSWORD"] = db.url.password
+    options = ["--format=custom", "--no-owner", f"--table={schema}orc_*", f"--file={target}"]
+    done = subprocess.run(
+        [pg_dump, *options, url.render_as_string()], env=environ, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise Unavailable(f"The backup failed: {done.stderr.strip()}")

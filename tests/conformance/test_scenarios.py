@@ -1,0 +1,13 @@
+import pytest
+
+from tests.conformance.suite import conform
+
+pytestmark = pytest.mark.timeout(600)
+
+
+def test_on_sqlite():
+    conform()
+
+
+def test_on_postgres(postgres):
+    conform(database__sql_alchemy_conn=postgres.new_database())

@@ -1,0 +1,16 @@
+from contextlib import closing
+
+from tests.chaos import Chaos
+from tests.harness import Home, Postgres
+
+
+def test_on_sqlite(home):
+    Chaos(home, runs=25).play(kills=12)
+
+
+def test_on_postgres(tmp_path):
+    with (
+        closing(Postgres()) as postgres,
+        closing(Home(tmp_path, postgres.new_database())) as home,
+    ):
+        Chaos(home, runs=25, postgres=postgres).play(kills=12)

@@ -58,7 +58,10 @@ def in_file(path: str | None, name: str) -> str | None:
         pairs = (line.strip().partition("=") for line in text.splitlines())
         entries: dict[str, Any] = {key.strip(): value for key, _, value in pairs}
     elif path.lower().endswith(".json"):
-        entries = json.loads(text)
+        try:
+            entries = json.loads(text)
+        except ValueError as error:
+            raise AirflowConfigException(f"{path} is not valid JSON: {error}.") from None
     else:
         import yaml
 

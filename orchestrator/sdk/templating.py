@@ -1,9 +1,11 @@
 """Renders an operator's template fields with Jinja."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date
+from functools import cache
 from inspect import CO_VARKEYWORDS
 from typing import Any
 
@@ -14,6 +16,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from orchestrator.sdk.exceptions import AirflowException
 
 _SCALARS = frozenset({type(None), bool, int, float, bytes})
+_LOOK_UP = re.compile(r"\{\{ *([a-z]\w*(?:\.[a-zA-Z]\w*)*) *\}\}", re.ASCII)
 _NEED_A_DATE = frozenset(
     {"ds", "ds_nodash", "ts", "ts_nodash", "logical_date", "execution_date"}
     | {"data_interval_start", "data_interval_end"}
@@ -222,8 +225,8 @@ class Renderer:
     def _text(self, text: str) -> Any:
         if text.endswith(self._extensions):
             return evaluate(self._file(text), self.context)
-        if self._is_usual and not ("{{" in text or "{%" in text or "{#" in text or "\r" in text):
-            return text.removesuffix("\n")  # As Jinja would.
+        if self._is_usual and (filled := _fill_in(text, self.context)) is not None:
+            return filled
         return evaluate(self.env.from_string(text), self.context)
 
     def _file(self, name: str) -> jinja2.Template:
@@ -238,6 +241,36 @@ class Renderer:
             raise
         except UnicodeError:
             raise AirflowException(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def _fill_in(text: str, context: Mapping[str, Any]) -> str | None:
+    """What Jinja makes of text with at most `{{ a.b }}` in it; None for any other.
+
+    Most fields are such, and compiling one template takes as long as the rest of a short task.
+    """
+    if "{%" in text or "{#" in text or "{{{" in text or "\r" in text:
+        return None
+    text = text.removesuffix("\n")
+    if "{{" not in text:
+        return text
+    parts = _LOOK_UP.split(text)
+    if any("{{" in part for part in parts[::2]):
+        return None
+    for at in range(1, len(parts), 2):
+        name, *attributes = parts[at].split(".")
+        if name not in context:
+            return None
+        value = context[name]
+        for attribute in attributes:
+            if isinstance(value := _sandbox().getattr(value, attribute), jinja2.Undefined):
+                return None
+        parts[at] = str(value)
+    return "".join(parts)
+
+
+@cache
+def _sandbox() -> jinja2.Environment:
+    return environment()
 
 
 def _builds_field(value: Any) -> bool:
@@ -289,4 +322,4 @@ def resolve_template_files(task: Any) -> None:
 
 def warm() -> None:
     """Have Jinja compile its lexer, so that no forked child has to."""
-    evaluate(environment().from_string("{{ a.b | ds }}"), {"a": {"b": None}})
+    evaluate(_sandbox().from_string("{{ a.b | ds }}"), {"a": {"b": None}})

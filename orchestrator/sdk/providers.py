@@ -4,6 +4,7 @@ import logging
 import sys
 from functools import cache, cached_property
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -147,6 +148,11 @@ def in_effect(module: str, built_in: T) -> T:
     if "airflow" not in sys.modules:
         return built_in
     return cast(T, import_string(f"airflow.providers.{module}.{built_in.__name__}"))
+
+
+def present(*modules: str) -> tuple[str, ...]:
+    """Those whose library is installed. A module's `DRIVERS` are imported ahead of its tasks."""
+    return tuple(each for each in modules if find_spec(each.partition(".")[0]))
 
 
 def driver(module: str, extra: str) -> ModuleType:

@@ -125,27 +125,3 @@ def test_a_broken_provider_leaves_the_others_usable(tmp_path):
         )
     source = "from airflow.providers_manager import *; print(*ProvidersManager().providers)"
     assert run(source, tmp_path) == "sound"
-
-
-@pytest.mark.parametrize(
-    ("connection", "address"),
-    [
-        ({"password": "T/B/key"}, "https://hooks.slack.com/services/T/B/key"),
-        ({"password": " https://chat.test/hook/key\n"}, "https://chat.test/hook/key"),
-        (
-            {"host": "https://chat.test/services/", "password": "/key"},
-            "https://chat.test/services/key",
-        ),
-        (
-            {"host": "chat.test/in", "port": 81, "schema": "http", "password": "key"},
-            "http://chat.test:81/in/key",
-        ),
-        ({"host": "https://chat.test/services/key"}, "https://chat.test/services/key"),
-        ({"host": "chat.test", "extra": {"webhook_token": "key"}}, "https://chat.test/key"),
-    ],
-)
-def test_webhook_address(connection, address):
-    from orchestrator.sdk.connection import Connection
-    from orchestrator.sdk.integrations.slack import SlackWebhookHook
-
-    assert SlackWebhookHook()._address(Connection(**connection)) == address

@@ -33,6 +33,7 @@ Addresses = str | Iterable[str]
 _DEFAULT_BACKEND = "airflow.utils.email.send_email_smtp"
 _POLICY = SMTP.clone(cte_type="7bit")  # Not every server takes 8-bit mail.
 _ADDRESS = re.compile(r'(?:"[^"]*"|[^,;"])+')  # A quoted name may hold a comma.
+_PLAIN_PORTS = (25, 587)  # There TLS begins with STARTTLS.
 _MESSAGE = ("files", "cc", "bcc", "mime_subtype", "mime_charset", "custom_headers")
 
 
@@ -66,6 +67,9 @@ class _Server:
 
     @classmethod
     def from_connection(cls, connection: Connection) -> Self:
+        def is_set(flag: str) -> bool:
+            return boolean(str(extra.get(flag) or False))
+
         extra = connection.extra_dejson
         if extra.get("auth_type", "basic") != "basic":
             raise AirflowException(
@@ -75,8 +79,8 @@ class _Server:
         return cls(
             host=connection.host or "localhost",
             port=connection.port or 0,  # smtplib then takes the usual one.
-            use_ssl=not boolean(str(extra.get("disable_ssl") or False)),
-            starttls=not boolean(str(extra.get("disable_tls") or False)),
+            use_ssl=not (connection.port in _PLAIN_PORTS or is_set("disable_ssl")),
+            starttls=not is_set("disable_tls"),
             verify=extra.get("ssl_context") != "none",
             user=connection.login,
             password=connection.password,

@@ -37,6 +37,11 @@ def _typed(value: Any) -> Any:
     return {"true": True, "false": False}.get(value.lower(), value)
 
 
+def _apply(options: Options, session: "Session") -> None:
+    for name in options.keys() & _SESSION_OPTIONS:
+        setattr(session, name, options[name])
+
+
 def _call(function: Callable[..., Any], response: Any, context: Any) -> Any:
     return function(response, **determine_kwargs(function, [response], context))
 
@@ -80,7 +85,9 @@ class HttpHook(BaseHook):
 
         connection = self.get_connection(self.http_conn_id)
         host = connection.host or self.default_host
-        self.base_url = host if "://" in host else f"{connection.schema or 'http'}://{host}"
+        # The URI https://host gives that type and no schema, and must not mean plain HTTP.
+        scheme = connection.schema or ("https" if connection.conn_type == "https" else "http")
+        self.base_url = host if "://" in host else f"{scheme}://{host}"
         if connection.port:
             self.base_url += f":{connection.port}"
 
@@ -93,8 +100,7 @@ class HttpHook(BaseHook):
         extra = _by_usual_name(connection.extra_dejson)
         options = {name: _typed(extra.pop(name)) for name in _OPTIONS if name in extra}
         self.merged_extra = options | _by_usual_name(extra_options or {})
-        for name in self.merged_extra.keys() & _SESSION_OPTIONS:
-            setattr(session, name, self.merged_extra[name])
+        _apply(self.merged_extra, session)
         session.headers.update({name: str(value) for name, value in extra.items()})
         session.headers.update(self.default_headers | (headers or {}))
         if adapter := self.adapter or self._keep_alive_adapter():
@@ -138,15 +144,17 @@ class HttpHook(BaseHook):
         from requests import Request
 
         # Subclasses written for Airflow 2 override get_conn without extra_options.
-        session = self.get_conn(headers, extra_options) if extra_options else self.get_conn(headers)
+        session = self.get_conn(headers)
+        options = self.merged_extra | _by_usual_name(extra_options or {})
         if data and self.method != "HEAD":
             request_kwargs["params" if self.method == "GET" else "data"] = data
         request = Request(self.method, self.url_from_endpoint(endpoint), headers, **request_kwargs)
-        return self.run_and_check(session, session.prepare_request(request), self.merged_extra)
+        return self.run_and_check(session, session.prepare_request(request), options)
 
     def run_and_check(
         self, session: "Session", prepped_request: "PreparedRequest", extra_options: Options
     ) -> "Response":
+        _apply(extra_options, session)
         settings = session.merge_environment_settings(
             prepped_request.url, dict(session.proxies), session.stream, session.verify, session.cert
         )

@@ -1,5 +1,6 @@
 """PostgreSQL, through psycopg2."""
 
+import re
 import threading
 from collections.abc import Container, Iterable, Sequence
 from contextlib import closing, suppress
@@ -12,12 +13,12 @@ from orchestrator.sdk.exceptions import AirflowException
 from orchestrator.sdk.integrations.dbapi import DbApiHook, quote_column
 from orchestrator.sdk.integrations.psycopg import default_to_psycopg2
 from orchestrator.sdk.provider_names import install_hint
-from orchestrator.sdk.providers import driver, in_effect
+from orchestrator.sdk.providers import driver, in_effect, present
 
 if not TYPE_CHECKING:
     DbApiHook = in_effect("common.sql.hooks.sql", DbApiHook)
 
-DRIVERS = ("psycopg2.extras",)
+DRIVERS = present("psycopg2.extras")
 
 _CURSORS = {name.lower(): name for name in ("DictCursor", "RealDictCursor", "NamedTupleCursor")}
 # Every other extra is an argument for libpq.
@@ -121,7 +122,7 @@ class PostgresHook(DbApiHook):
     def copy_expert(self, sql: str, filename: str) -> None:
         """Run a COPY statement with the file as its STDIN or STDOUT."""
         self.log.info("Running %s with %s", sql, filename)
-        mode = "wb" if "to stdout" in " ".join(sql.lower().split()) else "rb"
+        mode = "wb" if re.search(r"(?i)\bTO\s+STD(OUT|IN)\b", sql) else "rb"
         with closing(self.get_conn()) as conn, Path(filename).open(mode) as file:
             conn.cursor().copy_expert(sql, file)
             conn.commit()

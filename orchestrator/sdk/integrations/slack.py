@@ -15,9 +15,9 @@ from orchestrator.sdk.hook import BaseHook
 from orchestrator.sdk.masking import mask_secret
 from orchestrator.sdk.notifier import BaseNotifier
 from orchestrator.sdk.operator import BaseOperator
-from orchestrator.sdk.providers import driver
+from orchestrator.sdk.providers import driver, present
 
-DRIVERS = ("slack_sdk",)
+DRIVERS = present("slack_sdk")
 
 _WEBHOOKS = "hooks.slack.com/services"
 _RATE_LIMIT_RETRIES = 3

@@ -16,6 +16,13 @@ from orchestrator.sdk.integrations.dbapi import (
 from orchestrator.sdk.integrations.waiting import RemoteSensor
 from orchestrator.sdk.operator import BaseOperator
 from orchestrator.sdk.operators.branch import BaseBranchOperator
+from orchestrator.sdk.providers import present
+
+# The Connection's type is known only once the task runs, so both built-in hooks are made ready.
+DRIVERS = (
+    *("airflow.providers.postgres.hooks.postgres", f"{__package__}.postgres"),
+    *(f"{__package__}.sqlite", *present("sqlite3", "psycopg2.extras")),
+)
 
 _TRUE, _FALSE = ("y", "yes", "t", "true", "on", "1"), ("n", "no", "f", "false", "off", "0")
 

@@ -1,0 +1,1 @@
+"""Moving in from Airflow. Its database is only ever read."""

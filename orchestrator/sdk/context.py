@@ -129,7 +129,7 @@ def _spelled(prefix: str, moment: Callable[[Any], Any], *forms: str) -> dict[str
 def _next_date(ti: Any) -> Any:
     if ti.dag_run.external_trigger:
         return ti.logical_date
-    if ti.run.interval_start == ti.run.logical_date != ti.run.interval_end:
+    if ti.run_record.interval_start == ti.run_record.logical_date != ti.run_record.interval_end:
         return ti.dag_run.data_interval_end
     return convert_to_utc(ti.task.dag.following_schedule(ti.logical_date))
 
@@ -184,11 +184,11 @@ _OLD: dict[str, Callable[[Any], Any]] = {
     "conf": lambda ti: conf,
     "expanded_ti_count": lambda ti: ti.expanded_ti_count,
     "test_mode": lambda ti: ti.test_mode,
-    "triggering_dataset_events": lambda ti: TriggeringEvents.of(ti.run, by_uri=True),
+    "triggering_dataset_events": lambda ti: TriggeringEvents.of(ti.run_record, by_uri=True),
 }
 _NEW: dict[str, Callable[[Any], Any]] = {
     "task_reschedule_count": lambda ti: ti.reschedule_count,
-    "triggering_asset_events": lambda ti: TriggeringEvents.of(ti.run, by_uri=False),
+    "triggering_asset_events": lambda ti: TriggeringEvents.of(ti.run_record, by_uri=False),
 }
 # Features that we lack. Provider packages take None to mean so.
 _ABSENT = dict.fromkeys(("partition_date", "partition_key", "task_state_store"), lambda ti: None)
@@ -217,7 +217,7 @@ KNOWN_CONTEXT_KEYS |= {"exception", "reason", "templates_dict", "try_number"}
 
 
 def context_of(ti: Any, dialect: int) -> Context:
-    listed, unlisted = _KEYS[dialect, ti.run.logical_date is not None]
+    listed, unlisted = _KEYS[dialect, ti.run_record.logical_date is not None]
     context = Context(listed)
     context._ti, context.unlisted = ti, unlisted
     return context
@@ -279,7 +279,7 @@ def context_to_airflow_vars(
 ) -> dict[str, str]:
     """The AIRFLOW_CTX_* variables, under the names of both versions."""
     ti, task = context.get("ti") or context.get("task_instance"), context.get("task")
-    run = getattr(ti, "run", None)
+    run = getattr(ti, "run_record", None)
     date = run and run.logical_date and run.logical_date.isoformat()
     email = task and task.email
     values = {

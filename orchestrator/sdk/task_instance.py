@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 from urllib.parse import quote
 from uuid import NAMESPACE_URL, UUID, uuid5
 
@@ -16,6 +16,7 @@ from orchestrator.sdk import runtime, xcom
 from orchestrator.sdk.asset_events import OutletEvents, TriggeringEvents
 from orchestrator.sdk.channel import ask
 from orchestrator.sdk.context import Context, context_of
+from orchestrator.sdk.exceptions import AirflowException
 from orchestrator.sdk.log import LoggingMixin
 from orchestrator.sdk.orm import Table
 from orchestrator.sdk.param import ParamsDict
@@ -253,10 +254,10 @@ class TaskInstance(LoggingMixin, Table):
         index = f"map_index={self.map_index} " if self.map_index != UNMAPPED else ""
         return f"<TaskInstance: {self.dag_id}.{self.task_id} {self.run_id} {index}[{self.state}]>"
 
-    run = property(lambda self: self.dag_run.record)
-    run_pk = property(lambda self: self.run.id)
-    dag_id = property(lambda self: self.run.dag_id)
-    run_id = property(lambda self: self.run.run_id)
+    run_record = property(lambda self: self.dag_run.record)
+    run_pk = property(lambda self: self.run_record.id)
+    dag_id = property(lambda self: self.run_record.dag_id)
+    run_id = property(lambda self: self.run_record.run_id)
     logical_date = cached_property(lambda self: self.dag_run.logical_date)
     execution_date = property(lambda self: self.logical_date)
     operator_name = property(lambda self: self.operator)
@@ -277,7 +278,7 @@ class TaskInstance(LoggingMixin, Table):
     @property
     def id(self) -> UUID:
         """The same for as long as the try lasts."""
-        return uuid5(NAMESPACE_URL, repr((self.key, self.run.queued_at)))
+        return uuid5(NAMESPACE_URL, repr((self.key, self.run_record.queued_at)))
 
     @property
     def duration(self) -> float | None:
@@ -307,7 +308,7 @@ class TaskInstance(LoggingMixin, Table):
 
     def merged_params(self, *, checked: bool) -> dict[str, Any]:
         """The task's and the DAG's, under the run's conf. Raises ParamValidationError."""
-        conf = self.run.conf if runtime.config().dag_run_conf_overrides_params else {}
+        conf = self.run_record.conf if runtime.config().dag_run_conf_overrides_params else {}
         if not (self.task.params or conf or self.given_params):
             return {}
         params = ParamsDict(self.task.params.copies())
@@ -322,6 +323,12 @@ class TaskInstance(LoggingMixin, Table):
     def render_templates(self, context: Context | None = None, jinja_env: Any = None) -> Any:
         self.task.render_template_fields(context or self.get_template_context(), jinja_env)
         return self.task
+
+    def run(self, *args: Any, **options: Any) -> NoReturn:
+        raise AirflowException(
+            "TaskInstance.run() is not available. Use dag.test(), `orchestrator tasks test`, "
+            "or task.execute(ti.get_template_context()) after ti.render_templates()."
+        )
 
     def get_dagrun(self, session: object = None) -> DagRun:
         return self.dag_run
@@ -381,9 +388,9 @@ class TaskInstance(LoggingMixin, Table):
     ) -> None:
         if execution_date not in (None, self.logical_date):
             raise ValueError("xcom_push cannot store for another date. Use XCom.set for that run.")
-        pushed = xcom.pack(self.run, self.task_id, self.map_index, key, value)
+        pushed = xcom.pack(self.run_record, self.task_id, self.map_index, key, value)
         if self.test_mode:
-            xcom.hold(self.run, self.task_id, self.map_index, pushed)
+            xcom.hold(self.run_record, self.task_id, self.map_index, pushed)
         else:
             ask(messages.PushXCom(self.token, self.run_pk, self.task_id, self.map_index, pushed))
 

@@ -249,7 +249,7 @@ class Attempt:
 
     def _hold(self, pushed: Pushed) -> None:
         self.xcoms.append(pushed)
-        xcom.hold(self.ti.run, self.ti.task_id, self.ti.map_index, pushed)
+        xcom.hold(self.ti.run_record, self.ti.task_id, self.ti.map_index, pushed)
 
     def _entry_point(self, resume: Resume, event: Any) -> Callable[[], Any]:
         task, context = self.ti.task, self.context
@@ -333,7 +333,7 @@ class Attempt:
     def _end_by_trigger(self, event: BaseTaskEndEvent) -> Outcome:
         ti = self.ti
         for key, value in (event.xcoms or {}).items():
-            self._hold(xcom.pack(ti.run, ti.task_id, ti.map_index, key, value))
+            self._hold(xcom.pack(ti.run_record, ti.task_id, ti.map_index, key, value))
         if event.task_instance_state is TaskState.FAILED:
             raise exceptions.AirflowFailException("The trigger has failed the task.")
         if event.task_instance_state is TaskState.SKIPPED:

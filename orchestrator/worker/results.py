@@ -76,7 +76,7 @@ def returned(ti: Any, result: Any) -> Iterator[Pushed]:
             values.update(result)
         values[RETURN_KEY] = result
     for key, value in values.items():
-        yield xcom.pack(ti.run, ti.task_id, ti.map_index, key, value)
+        yield xcom.pack(ti.run_record, ti.task_id, ti.map_index, key, value)
     if scope.has_outputs and not ti.task.is_mapped:
         for key in _keys_mapped_over(ti.task):
             if key == RETURN_KEY or key in values:

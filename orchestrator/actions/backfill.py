@@ -32,7 +32,6 @@ _AS_STORED: dict[str, Literal["none", "failed", "completed"]] = {
     "failed_tasks": "failed",
     "failed": "failed",
 }
-_RUNS_AT_A_TIME = 500
 
 
 class Progress(Struct, frozen=True):
@@ -73,6 +72,8 @@ def start(db: Database, by: str, request: Request, plans: Iterable[RunPlan]) -> 
     now = datetime.now(UTC)
     with db.write() as c:
         found = survey(c, request, listed)
+        # A run that is bound to fail again for an old cause is no reason to stop.
+        is_doomed = any(step.has_old_failure and step.action != "keep" for step in found.steps)
         record = Backfill(
             dag_id=request.dag_id,
             from_date=request.from_date.astimezone(UTC),
@@ -81,7 +82,7 @@ def start(db: Database, by: str, request: Request, plans: Iterable[RunPlan]) -> 
             created_by=by,
             run_backwards=request.run_backwards,
             max_active_runs=request.max_active_runs,
-            stop_on_failure=request.stop_on_failure,
+            stop_on_failure=request.stop_on_failure and not is_doomed,
             reprocess=_AS_STORED.get(request.reprocess, "completed"),
             conf=conf,
         )
@@ -95,7 +96,7 @@ def start(db: Database, by: str, request: Request, plans: Iterable[RunPlan]) -> 
         scope = Scope(redone, found.tasks, request.redoable)
         repair.clear_scopes(c, graph, [scope], now, retries=not request.disable_retry)
         repair.requeue(c, request.dag_id, [run.id for run in old], now)
-        if request.mark_success or request.disable_retry:
+        if found.work and (request.mark_success or request.disable_retry):
             _prepare_instances(c, request, graph, backfill, found.tasks)
         for each in backfills.unfinished(c, request.dag_id):
             if not backfills.runs_of(c, each.id, UNFINISHED_RUNS, limit=1):
@@ -117,6 +118,9 @@ def _run_for(step: Step, found: Preview, request: Request, backfill: Backfill) -
     run = step.run or new_run(
         backfill.dag_id, step.run_id, RunType.BACKFILL, plan, backfill.created_by, now
     )
+    if step.has_other_work:  # Options hold for a whole run, and those tasks did not ask for them.
+        options = replace(run.options, only_tasks=step.only_tasks)
+        return replace(run, backfill_id=backfill.id, options=options)
     options = RunOptions(
         only_tasks=step.only_tasks,
         pool=request.pool,
@@ -132,13 +136,12 @@ def _prepare_instances(
     c: Connection, request: Request, graph: Graph, backfill: Backfill, task_ids: tuple[str, ...]
 ) -> None:
     """Create the instances now, which is otherwise the scheduler's job, in order to alter them."""
-    its_runs = backfills.runs_of(c, backfill.id, UNFINISHED_RUNS)
-    for first in range(0, len(its_runs), _RUNS_AT_A_TIME):
-        some = its_runs[first : first + _RUNS_AT_A_TIME]
-        new = repair.missing_instances(c, graph, some, set(task_ids))
-        instances.add(c, (replace(each, max_tries=0) for each in new))
+    [example] = backfills.runs_of(c, backfill.id, UNFINISHED_RUNS, limit=1)
+    for task in (graph.tasks[each] for each in task_ids):
+        instance = replace(graph.new_instance(example, task), max_tries=0)
+        backfills.add_to_every_run(c, backfill.id, instance, task.start_date, task.end_date)
     if request.mark_success:
-        scope = Scope([run.id for run in its_runs], task_ids, UNFINISHED & request.touchable)
+        scope = Scope(backfills.run_pks(c, backfill.id), task_ids, UNFINISHED & request.touchable)
         repairs.mark(c, scope, TaskState.SUCCESS, None, backfill.created_at)
 
 

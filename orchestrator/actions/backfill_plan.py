@@ -68,7 +68,9 @@ class Step(Struct, frozen=True):
     run_id: str
     run: Run | None = None  # The one that exists.
     only_tasks: tuple[str, ...] | None = None  # What the run will consist of, if not everything.
-    stays_failed: bool = False
+    stays_failed: bool = False  # Kept as it is, although what is selected in it has failed.
+    has_other_work: bool = False  # Tasks that are not selected have yet to run in it.
+    has_old_failure: bool = False  # A task in it has failed, and is not redone.
 
 
 class Preview(Struct, frozen=True):
@@ -177,4 +179,15 @@ def _step_for(
     elif wanted - states.keys() or seen & UNFINISHED:
         action = "complete"
     has_failed = bool(seen & FAILURES) or (run.state is RunState.FAILED and not request.task_regex)
-    return Step(action, plan, run.run_id, run, only_tasks, action == "keep" and has_failed)
+    others = [states.get(task_id, {None}) for task_id in has - selected]
+    left_as_is = others if is_redone else [*others, seen]
+    return Step(
+        action,
+        plan,
+        run.run_id,
+        run,
+        only_tasks,
+        stays_failed=action == "keep" and has_failed,
+        has_other_work=any(each & UNFINISHED for each in others),
+        has_old_failure=any(each & FAILURES for each in left_as_is),
+    )

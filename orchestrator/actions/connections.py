@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import sqlalchemy
 from msgspec.structs import astuple
 
-from orchestrator.actions.inputs import check_name, check_size
+from orchestrator.actions.inputs import check_name, check_text
 from orchestrator.actions.variables import OnExisting
 from orchestrator.model.errors import Conflict, Invalid, NotFound, did_you_mean
 from orchestrator.model.records import Connection
@@ -76,4 +76,4 @@ def _check(connection: Connection) -> None:
     if connection.port is not None and not 0 <= connection.port <= 65535:
         raise Invalid(f"The port of connection {connection.conn_id!r} must be from 0 to 65535.")
     for field in astuple(connection):
-        check_size(f"A field of connection {connection.conn_id!r}", str(field))
+        check_text(f"A field of connection {connection.conn_id!r}", str(field))

@@ -18,6 +18,13 @@ def check_name(what: str, name: str) -> None:
         raise Invalid(f"The {what} {name!r} holds a character that cannot be printed. Remove it.")
 
 
+def check_text(what: str, text: str | None) -> None:
+    """For a note or a description, which the database holds as it is."""
+    check_size(what, text)
+    if "\0" in (text or ""):
+        raise Invalid(f"{what} holds a NUL character. Remove it.")
+
+
 def check_size(what: str, text: str | None, most: int = limits.MIB) -> None:
     try:
         size = len((text or "").encode())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from orchestrator.actions.inputs import check_name, check_size
+from orchestrator.actions.inputs import check_name, check_text
 from orchestrator.model.changes import PoolsChanged
 from orchestrator.model.errors import Conflict, Invalid, NotFound, did_you_mean
 from orchestrator.model.records import Pool
@@ -26,7 +26,7 @@ def save(db: Database, by: str, given: Sequence[Pool], *, overwrite: bool = True
     """All or none."""
     for pool in given:
         check_name("pool's name", pool.name)
-        check_size(f"The description of pool {pool.name!r}", pool.description)
+        check_text(f"The description of pool {pool.name!r}", pool.description)
         if not -1 <= pool.slots <= _MOST_SLOTS:
             raise Invalid(
                 f"Pool {pool.name!r} cannot have {pool.slots} slots. "

@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from orchestrator.actions import past
 from orchestrator.actions import selection as selecting
 from orchestrator.actions.catalog import get_dag
-from orchestrator.actions.inputs import check_size
+from orchestrator.actions.inputs import check_text
 from orchestrator.actions.lookup import get_instance, get_run, get_task
 from orchestrator.actions.selection import Affected, Part, Selection
 from orchestrator.model.changes import DagChanged, RunsChanged
@@ -267,7 +267,7 @@ def set_note(
     map_index: int = UNMAPPED,
 ) -> None:
     """On a run, or on one of its instances. An empty note removes it."""
-    check_size("The note", note)
+    check_text("The note", note)
     with db.write() as c:
         run = get_run(c, dag_id, run_id)
         if task_id is None:

@@ -214,7 +214,9 @@ def survey(
             shown.add(pk)
             room -= counts[pk]
     for scope in scopes:
-        found += repairs.find(c, replace(scope, run_pks=[p for p in scope.run_pks if p in shown]))
+        found += repairs.find(
+            c, replace(scope, run_pks=[p for p in scope.run_pks if p in shown]), limit
+        )
     by_pk = runs_by_pk(c, shown)
     unique = {(each.run_pk, each.task_id, each.map_index): each for each in found}
     pairs = [(by_pk[key[0]], unique[key]) for key in sorted(unique) if key[0] in shown]

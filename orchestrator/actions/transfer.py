@@ -2,6 +2,7 @@
 formats. Reading one checks all of it, so that an import is never half done."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, Literal
@@ -147,8 +148,8 @@ def _read_yaml(name: str, content: bytes) -> Any:
         return (top := yaml.compose(content, yaml.SafeLoader)) and value_of(top)
     except (yaml.YAMLError, RecursionError, TypeError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
-        where = f", at line {mark.line + 1}" if mark else " in UTF-8"
-        raise Invalid(f"{name} is not valid YAML{where}.") from None
+        where = f"at line {mark.line + 1}. Look for a tab or a stray sign" if mark else "in UTF-8"
+        raise Invalid(f"{name} is not valid YAML {where}.") from None
 
 
 def _read_env(name: str, content: bytes) -> dict[str, str]:
@@ -163,7 +164,9 @@ def _read_env(name: str, content: bytes) -> dict[str, str]:
         key, equals, value = map(str.strip, line.removeprefix("export ").partition("="))
         if not (key and equals):
             raise Invalid(f"{name}, line {number}: expected NAME=VALUE or a # comment.")
-        if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
-            value = value[1:-1]
+        if quoted := re.fullmatch(r"""(['"])(.*?)\1(\s+#.*)?""", value):
+            value = quoted[2]
+        elif not value.startswith(("{", "[")):  # In JSON, a # is part of a string.
+            value = re.split(r"\s+#", value)[0]
         entries.append((key, value))
     return unique_keys(name, entries)

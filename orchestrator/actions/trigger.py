@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from orchestrator.actions import repair
 from orchestrator.actions.catalog import get_dag
-from orchestrator.actions.inputs import check_conf, check_size
+from orchestrator.actions.inputs import check_conf, check_text
 from orchestrator.config import Config
 from orchestrator.model.changes import DagChanged
 from orchestrator.model.errors import Conflict, Invalid, NotFound
@@ -45,7 +45,7 @@ def trigger(
     cleared, and a repeat (the same `by` and `now`) gets the run that it made the first time.
     """
     now = now or datetime.now(UTC)
-    check_size("The note", note)
+    check_text("The note", note)
     if interval and interval.start > interval.end:
         raise Invalid("The data interval starts after its end. Swap the two.")
     with db.read() as c:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from orchestrator.actions.inputs import check_name, check_size
+from orchestrator.actions.inputs import check_name, check_size, check_text
 from orchestrator.model import limits
 from orchestrator.model.errors import Conflict, NotFound, did_you_mean
 from orchestrator.model.records import Variable
@@ -38,7 +38,7 @@ def save(
     for each in given:
         check_name("Variable's key", each.key)
         check_size(f"Variable {each.key!r}", each.value, limits.VARIABLE_BYTES)
-        check_size(f"The description of Variable {each.key!r}", each.description)
+        check_text(f"The description of Variable {each.key!r}", each.description)
     check_key(db)
     with db.write() as c:
         keeps = on_existing != "overwrite"

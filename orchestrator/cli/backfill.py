@@ -29,7 +29,7 @@ _ACTIONS = {
     "resume": "to resume",
     "complete": "to complete",
     "redo": "to redo",
-    "keep": "left as they are",
+    "keep": "unchanged",
 }
 _max_active_runs = click.option(
     "--max-active-runs",
@@ -102,7 +102,7 @@ def backfill_dag(
         stop_on_failure=not continue_on_failures,
         **asked,
     )
-    db = session.database()
+    db = session.database_to_change(dry_run, schedules=True)
     went_well = True
     for dag in session.load_dags(db, dag_id, as_regex, subdir):
         its_request = replace(request, dag_id=dag.dag_id)
@@ -111,7 +111,7 @@ def backfill_dag(
             went_well &= dag.semantics.dialect == 2  # Airflow 3 takes an empty range for an error.
         elif not dry_run:
             if started := _start(db, its_request, found, yes):
-                went_well &= watch(db, started, found.work, verbose)
+                went_well &= watch(db, started, found, verbose)
             went_well &= _has_no_old_failures(found, "--rerun-failed-tasks")
     if not went_well:
         sys.exit(FAILED)
@@ -120,7 +120,8 @@ def backfill_dag(
 class _Backfill(Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """In Airflow 1.10, `backfill DAG -s ...` was today's `dags backfill`."""
-        if args and args[0] not in self.commands and len(args) > 2:
+        has_dates = any(word.startswith(("-s", "-e", "--start", "--end")) for word in args)
+        if has_dates and args[0] not in self.commands:
             args = ["dag", *args]
         return super().parse_args(ctx, args)
 
@@ -155,7 +156,7 @@ backfill = _Backfill(
 @options.output
 def create(wait: bool, dry_run: bool, yes: bool, form: str, **asked: Any) -> None:
     """Queue a backfill for the scheduler, and return."""
-    db = session.database()
+    db = session.database_to_change(dry_run, schedules=True)
     request = Request(**asked)
     dag = session.load_dag(db, request.dag_id)
     found = _announce(db, dag, request, dry_run, form)
@@ -165,7 +166,7 @@ def create(wait: bool, dry_run: bool, yes: bool, form: str, **asked: Any) -> Non
         return
     _has_no_old_failures(found, "--reprocess-behavior failed")
     started = _start(db, request, found, yes)
-    went_well = not (started and wait) or watch(db, started, found.work, verbose=False)
+    went_well = not (started and wait) or watch(db, started, found, verbose=False)
     print_rows([_row(actions.progress(db, started.id))] if started else [], form)
     if started and not wait:
         session.warn_if_no_scheduler(db)

@@ -70,7 +70,7 @@ def delete(dag_id: str, yes: bool) -> None:
     """Delete a DAG's runs and settings. Its file and logs stay."""
     from orchestrator.actions import dags as actions
 
-    db = session.database()
+    db = session.database_to_change()
     dag = session.load_dag(db, dag_id)
     if not yes:
         confirm(f"Delete DAG {dag_id!r} with all its runs?")

@@ -1,6 +1,7 @@
 """Data goes to standard output, in Airflow's formats. Everything else goes to standard error."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -128,8 +129,13 @@ def _print_wrapped(header: list[str], lines: list[list[str]]) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    table = Table(*(Column(key, overflow="fold") for key in header), box=box.SIMPLE_HEAD)
+    # Ids stay whole, to be copied, and instants lose what nobody reads.
+    columns = (Column(key, overflow="fold", no_wrap=key.endswith("_id")) for key in header)
+    table = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True)
     table.show_edge = table.pad_edge = False
     for line in lines:
-        table.add_row(*(Text(cell, style=_COLOURS.get(cell, "")) for cell in line))
+        cells = (
+            re.sub(r"^([\d-]{10})[T ]([\d:]{8})[.\d]*\+00:00$", r"\1 \2Z", cell) for cell in line
+        )
+        table.add_row(*(Text(cell, style=_COLOURS.get(cell, "")) for cell in cells))
     Console().print(table)

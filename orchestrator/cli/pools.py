@@ -9,7 +9,7 @@ from orchestrator.actions import pools as actions
 from orchestrator.actions import transfer
 from orchestrator.cli import options, session
 from orchestrator.cli.output import counted, print_rows, read_file, say, write_private
-from orchestrator.cli.tree import Group
+from orchestrator.cli.tree import Group, TakesNegatives
 from orchestrator.model.records import Pool
 from orchestrator.store import pools as store
 
@@ -39,8 +39,7 @@ def get(name: str, form: str) -> None:
         _print([actions.get_pool(c, name)], form)
 
 
-# Or -1 would be taken for an option.
-@pools.command("set", context_settings={"ignore_unknown_options": True})
+@pools.command("set", cls=TakesNegatives)
 @click.argument("name")
 @click.argument("slots", type=int)
 @click.argument("description", default="")

@@ -124,7 +124,7 @@ def clear_tasks(
     """
     if map_index != UNMAPPED and not flags["task_regex"]:
         raise click.UsageError("--map-index needs -t to say which task.")
-    db = session.database()
+    db = session.database_to_change(flags["dry_run"])
     chosen = session.load_dags(db, dag_id, dag_regex, subdir)
     if dag_regex and flags["task_regex"]:
         search = regex(flags["task_regex"]).search
@@ -151,7 +151,7 @@ def clear_runs(dag_id: str, which: str | None, **flags: Any) -> None:
     """Have whole runs run again."""
     if not (which or flags["start_date"] or flags["end_date"]):
         raise click.UsageError("Say which runs, with --run-id or with -s and -e.")
-    db = session.database()
+    db = session.database_to_change(flags["dry_run"])
     _clear(db, session.load_dag(db, dag_id), which, flags)
 
 
@@ -195,7 +195,7 @@ def mark_tasks(
     if more than one task or run is selected.
     """
     which, state = _run_and_state(words, flags)
-    db = session.database()
+    db = session.database_to_change(dry_run)
     run = session.find_run(db, session.load_dag(db, dag_id).dag_id, which)
     if map_index != UNMAPPED:
         with db.read() as c:
@@ -227,7 +227,7 @@ def mark_run(dag_id: str, words: tuple[str, ...], dry_run: bool, form: str, **fl
     which, state = _run_and_state(words, flags)
     if state not in (RunState.SUCCESS, RunState.FAILED):
         raise click.UsageError(f"A run can be marked success or failed, not {state}.")
-    db = session.database()
+    db = session.database_to_change(dry_run)
     run = session.find_run(db, session.load_dag(db, dag_id).dag_id, which)
     action = partial(repair.mark_run, db, session.actor(), dag_id, run.run_id, RunState(state))
     _carry_out(
@@ -260,7 +260,7 @@ def run_task(
     Pools and other limits hold. For a date that has no run, a run of just this task is made. Exits
     with 1 if the task fails, or if what it depends on holds it back.
     """
-    db = session.database()
+    db = session.database_to_change(schedules=True)
     dag = session.load_dag(db, dag_id, subdir)
     task = get_task(dag.spec, task_id)
     ignores = flags["ignore_dependencies"] or flags["ignore_all_dependencies"]

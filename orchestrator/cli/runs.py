@@ -19,7 +19,7 @@ from orchestrator.cli.output import (
     say,
     warn,
 )
-from orchestrator.cli.tree import FAILED
+from orchestrator.cli.tree import FAILED, without_collecting
 from orchestrator.model.errors import NotFound
 from orchestrator.model.records import Dag, Run
 from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType, TaskState
@@ -63,7 +63,7 @@ def trigger(
     """Start a run now."""
     from orchestrator.actions.trigger import trigger
 
-    db = session.database()
+    db = session.database_to_change(schedules=wait)
     dag = session.load_dag(db, dag_id, subdir)
     keeps_microseconds = is_exact and dag.semantics.dialect == 2
     run = trigger(
@@ -142,6 +142,7 @@ def _triggered(run: Run) -> Row:
 @options.end_date
 @click.option("--limit", type=click.IntRange(1, 2**31), metavar="N", help="Only the newest N.")
 @options.output
+@without_collecting()
 def list_runs(
     dag_id: str | None,
     named: str | None,
@@ -201,7 +202,7 @@ def note(dag_id: str, which: str, text: str, task_id: str | None, map_index: int
     """Write a note on a run. An empty one removes it."""
     from orchestrator.actions.repair import set_note
 
-    db = session.database()
+    db = session.database_to_change()
     run = session.find_run(db, session.load_dag(db, dag_id).dag_id, which)
     set_note(db, session.actor(), dag_id, run.run_id, text, task_id, map_index)
 
@@ -214,7 +215,7 @@ def delete_run(dag_id: str, which: str, yes: bool) -> None:
     """Delete a run. Its logs stay, and the schedule does not make it again."""
     from orchestrator.actions.repair import delete_run
 
-    db = session.database()
+    db = session.database_to_change()
     run = session.find_run(db, session.load_dag(db, dag_id).dag_id, which)
     if not yes:
         confirm(f"Delete run {run.run_id} ({run.state})?")

@@ -34,7 +34,7 @@ _FIELDS = {
 @options.output
 def pause(dag_id: str, as_regex: bool, subdir: str | None, yes: bool, form: str) -> None:
     """Start no more runs or tasks of a DAG. Running tasks finish."""
-    db = session.database()
+    db = session.database_to_change()
     chosen = session.load_dags(db, dag_id, as_regex, subdir)
     if as_regex and not yes:
         confirm(f"Pause {some_of([dag.dag_id for dag in chosen])}?")
@@ -55,7 +55,7 @@ def unpause(
     dag_id: str, skip_missed: bool, as_regex: bool, subdir: str | None, yes: bool, form: str
 ) -> None:
     """Let a DAG run, and say how many runs that releases."""
-    db = session.database()
+    db = session.database_to_change()
     chosen = session.load_dags(db, dag_id, as_regex, subdir)
     if as_regex and not yes:
         confirm(f"Unpause {some_of([dag.dag_id for dag in chosen])}?")
@@ -147,7 +147,7 @@ def next_execution(
 @click.argument("dialect", type=click.Choice(["2", "3"]))
 def set_dialect(dag_id: str, dialect: str) -> None:
     """Have a DAG follow the defaults of Airflow 2 or 3 from now on."""
-    db = session.database()
+    db = session.database_to_change()
     session.load_dag(db, dag_id)
     dag = actions.set_dialect(db, session.actor(), dag_id, 2 if dialect == "2" else 3)
     say(f"{dag_id} now follows dialect {dialect}.")

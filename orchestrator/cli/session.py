@@ -31,6 +31,16 @@ def database() -> Database:
     return db
 
 
+def database_to_change(dry_run: bool = False, *, schedules: bool = False) -> Database:
+    """For a command that changes DAGs or runs, and so has to know what Airflow has run."""
+    from orchestrator.takeover import guard
+
+    db = database()
+    if not dry_run:
+        (guard.before_scheduling if schedules else guard.import_if_behind)(db)
+    return db
+
+
 def actor() -> str:
     """For the audit trail."""
     try:

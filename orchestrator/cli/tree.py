@@ -2,9 +2,11 @@
 
 import gc
 import os
+import re
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -56,6 +58,14 @@ class Group(click.Group):
         return super().resolve_command(ctx, args)
 
 
+class TakesNegatives(click.Command):
+    """A command among whose arguments may be a number such as -1, which looks like an option."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.ignore_unknown_options = any(re.fullmatch(r"-\d*\.?\d+", word) for word in args)
+        return super().parse_args(ctx, args)
+
+
 class Root(Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -71,19 +81,26 @@ class Root(Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(128 + signal.SIGPIPE)
         except UnicodeEncodeError:
-            raise click.ClickException("An argument is not UTF-8 text.") from None
+            raise click.ClickException("An argument or the locale is not UTF-8.") from None
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{where}{error.strerror or error}.") from None
 
 
-def _load(entry: str) -> click.Command:
-    module, attribute = entry.split(":")
-    gc.disable()  # Imports make many objects and no garbage.
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """For work that makes many objects and no garbage, where the collector would take a third."""
+    gc.disable()
     try:
-        command: click.Command = getattr(import_module(f"{__package__}.{module}"), attribute)
+        yield
     finally:
         gc.enable()
+
+
+@without_collecting()
+def _load(entry: str) -> click.Command:
+    module, attribute = entry.split(":")
+    command: click.Command = getattr(import_module(f"{__package__}.{module}"), attribute)
     return command
 
 

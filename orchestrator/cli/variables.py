@@ -20,7 +20,7 @@ from orchestrator.cli.output import (
     write_private,
 )
 from orchestrator.cli.secrets import ask_backend
-from orchestrator.cli.tree import Group
+from orchestrator.cli.tree import Group, TakesNegatives
 from orchestrator.model.errors import NotFound
 from orchestrator.model.records import Variable
 from orchestrator.rules.sensitive import redact
@@ -69,14 +69,13 @@ def get(key: str, default: str | None, is_json: bool) -> None:
     print(parse_json(f"Variable {key!r}", value) if is_json else value)
 
 
-# A value may start with a hyphen.
-@variables.command("set", context_settings={"ignore_unknown_options": True})
+@variables.command("set", cls=TakesNegatives)
 @click.argument("key")
 @click.argument("value")
 @click.option("--description", help="What it is for.")
 @options.flag("-j", "--json", "is_json", help="Store the text as a JSON string, as Airflow does.")
 def set_variable(key: str, value: str, description: str | None, is_json: bool) -> None:
-    """Set a Variable."""
+    """Set a Variable. Put -- before a value that starts with a hyphen."""
     stored = json.dumps(value) if is_json else value
     actions.save(session.database(), session.actor(), [Variable(key, stored, description)])
     say(f"Variable {key} set.")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from orchestrator.actions import backfill as actions
-from orchestrator.actions.backfill import Progress
+from orchestrator.actions.backfill import Preview, Progress
 from orchestrator.actions.explain import explain
 from orchestrator.cli import session
 from orchestrator.cli.diagnosis import in_words
@@ -22,8 +22,8 @@ _LINE_SECONDS = 5  # Between two lines of progress in a log.
 _MOST_FAILURES_SHOWN = 20
 
 
-def watch(db: Database, backfill: Backfill, planned: int, verbose: bool) -> bool:
-    """Whether all the `planned` runs succeeded, but for those that are not due yet."""
+def watch(db: Database, backfill: Backfill, found: Preview, verbose: bool) -> bool:
+    """Whether all its work succeeded, but for runs that are not due yet."""
     watcher = _Watcher(db, backfill, verbose)
     try:
         with _progress_bar() as show:
@@ -34,7 +34,7 @@ def watch(db: Database, backfill: Backfill, planned: int, verbose: bool) -> bool
             f"command if given again. To give it up: `orchestrator backfill cancel {backfill.id}`."
         )
         raise
-    return watcher.summarize(planned)
+    return watcher.summarize(found)
 
 
 class _Watcher:
@@ -86,16 +86,18 @@ class _Watcher:
                     for ti in instances.of_run(c, run.id):
                         say(f"  {instance_name(ti.task_id, ti.map_index)}: {coloured(ti.state)}")
 
-    def summarize(self, planned: int) -> bool:
+    def summarize(self, found: Preview) -> bool:
         backfill = self._backfill
         progress = actions.progress(self._db, backfill.id)
         with self._db.read() as c:
-            failures = backfills.failures(c, backfill.id)
+            every_failure = backfills.failures(c, backfill.id)
+        selected = set(found.tasks)
+        failures = [each for each in every_failure if each[1] in selected]
         own = [each for each in failures if each[3] is TaskState.FAILED]
         for run_id, task_id, index, _, error in own[:_MOST_FAILURES_SHOWN]:
             say(f"{run_id}: {instance_name(task_id, index)} failed: {error or 'see its log'}")
         succeeded, failed = progress.counts[RunState.SUCCESS], progress.counts[RunState.FAILED]
-        left = planned - progress.done - self._not_due
+        left = found.work - progress.done - self._not_due
         parts = [f"{counted(succeeded, 'run')} succeeded", f"{failed:,} failed"]
         parts += [f"{self._not_due:,} queued until due"] * bool(self._not_due)
         parts += [f"{left:,} not finished"] * (left > 0)
@@ -108,7 +110,9 @@ class _Watcher:
             say(f"See `orchestrator logs {backfill.dag_id} {own[0][1]} --run {own[0][0]}`.")
             stopped = " --continue-on-failures goes on past a failure." * (left > 0)
             say(f"To try again, add --rerun-failed-tasks.{stopped}")
-        return not (failed or failures or left > 0)
+        if others := {each[0] for each in every_failure} - {each[0] for each in failures}:
+            say(f"In {counted(len(others), 'run')}, only tasks that were not selected have failed.")
+        return not (failures or failed > len(others) or left > 0)
 
 
 @contextmanager
@@ -137,7 +141,7 @@ def _progress_bar() -> Iterator[Callable[[Progress], None]]:
     )
     # Without a thread of its own, since the scheduler that may run here starts processes.
     with rich.Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bar:
-        line = bar.add_task("")
+        line = bar.add_task("", total=None)
         yield lambda now: bar.update(
             line, total=now.total, completed=now.done, description=_under_way(now), refresh=True
         )

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
-from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from msgspec.structs import asdict, replace
+from sqlalchemy import Connection, bindparam, func, insert, literal, select, update
 
-from orchestrator.model.records import Backfill, Run
-from orchestrator.model.states import FAILURES, FINISHED, RunState, TaskState
+from orchestrator.model.records import Backfill, Run, TaskInstance
+from orchestrator.model.states import FAILURES, FINISHED, RunState, RunType, TaskState
 from orchestrator.store import runs
 from orchestrator.store.rows import fetch, fetch_one, in_batches, new_row, select_records
 from orchestrator.store.tables import backfill, run, task_instance
@@ -60,6 +61,36 @@ def runs_of(
 ) -> list[Run]:
     these = run.c.backfill_id == backfill_id, run.c.state.in_(states)
     return fetch(c, Run, runs.SELECT.where(*these).order_by(run.c.position).limit(limit))
+
+
+def run_pks(c: Connection, backfill_id: int) -> list[int]:
+    return list(c.scalars(select(run.c.id).where(run.c.backfill_id == backfill_id)))
+
+
+def add_to_every_run(
+    c: Connection,
+    backfill_id: int,
+    instance: TaskInstance,
+    since: datetime | None,
+    until: datetime | None,
+) -> None:
+    """Copy the instance into each of its runs that lacks the task. As in `Graph.tasks_in`, the
+    task's own dates do not limit a run that a backfill made."""
+    ti = task_instance.c
+    values: dict[str, Any] = {
+        name: literal(value, ti[name].type)
+        for name, value in asdict(instance).items()
+        if value is not None
+    }
+    values["run_pk"] = run.c.id
+    has_it = select(ti.run_pk).where(ti.run_pk == run.c.id, ti.task_id == instance.task_id)
+    in_dates = run.c.position.between(since or run.c.position, until or run.c.position)
+    lacking = select(*values.values()).where(
+        run.c.backfill_id == backfill_id,
+        ~has_it.exists(),
+        in_dates | (run.c.run_type == RunType.BACKFILL),
+    )
+    c.execute(insert(task_instance).from_select(list(values), lacking))
 
 
 def count_not_due(c: Connection, backfill_id: int, now: datetime) -> int:

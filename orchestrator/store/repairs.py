@@ -78,11 +78,13 @@ def count_by_run(c: Connection, scope: Scope) -> Iterator[tuple[int, int]]:
         yield from c.execute(select(_ti.run_pk, func.count()).where(*where).group_by(_ti.run_pk))
 
 
-def find(c: Connection, scope: Scope) -> list[TaskInstance]:
+def find(c: Connection, scope: Scope, limit: int | None = None) -> list[TaskInstance]:
+    """Among them are the first `limit` by date and task."""
+    in_order = instances.SELECT.join(run).order_by(run.c.position, *(_ti[name] for name in _KEY))
     return [
         instance
         for where in _filters(scope)
-        for instance in fetch(c, TaskInstance, instances.SELECT.where(*where))
+        for instance in fetch(c, TaskInstance, in_order.where(*where).limit(limit))
     ]
 
 

@@ -98,6 +98,23 @@ def test_exclude_queued(stage, exclude, state):
     assert stage.home.states(run) == {"extract": None, "transform": state, "load": None}
 
 
+def test_mark_success_heeds_failures_and_the_dates_of_tasks(any_stage):
+    any_stage.dag([*CHAIN, task("late", start_date=day(2))])
+    any_stage.run(1, "running", {"extract": "failed", "transform": None})
+    start(any_stage, 0, 1, mark_success=True)
+    new, old = map(any_stage.home.states, any_stage.home.runs("etl"))
+    assert new == dict.fromkeys(["extract", "transform", "load", "late"], "success")
+    assert old == {"extract": "failed", "transform": "success", "load": "success"}
+
+
+def test_its_options_do_not_reach_tasks_that_it_did_not_select(stage):
+    stage.dag()
+    stage.run(1, "running", {"extract": "running", "transform": None, "load": None})
+    start(stage, 1, 2, task_regex="load", ignore_dependencies=True)
+    under_way, new = stage.home.runs("etl")
+    assert (under_way.options, new.options.ignore_dependencies) == (RunOptions(), True)
+
+
 def test_a_run_only_ever_gains_tasks(stage):
     stage.dag([*CHAIN, task("added"), task("also_added")])
     old = stage.run(1, tasks=dict.fromkeys(["extract", "transform", "load"], "success"))

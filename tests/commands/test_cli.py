@@ -119,6 +119,8 @@ def test_bare_values(history, line, printed):
         ("tasks run etl load 2024-03-01", 1, "add -i"),
         ("logs etl load --run run2", 1, "orchestrator why"),
         ("logs etl load --try 4", 1, "latest is 1"),
+        ("variables set key -very", 2, "No such option"),
+        ("backfill crate --dag-id etl", 2, "Did you mean 'create'"),
         ("variables get absent", 1, "does not exist"),
         ("variables import absent.json", 1, "No such file"),
         ("connections get absent", 1, "no connection"),

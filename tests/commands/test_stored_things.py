@@ -59,6 +59,7 @@ def test_importing_over_existing_variables(stage):
         ("V.JSON", '{\r\n"city": "Köln"\r\n}\r\n'.encode("utf-16")),
         ("v.json", '{"city": {"value": "Köln", "description": null}}'.encode()),
         ("v.yml", "# towns\r\ncity: Köln\r\n".encode("utf-8-sig")),
+        ("v.env", "city=Köln  # on the Rhine".encode()),
         (".env", "# towns\r\n\r\nexport city = 'Köln'\r\n".encode("utf-8-sig")),
     ],
 )

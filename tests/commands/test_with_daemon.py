@@ -123,6 +123,15 @@ def test_a_failure_stops_the_backfill_unless_it_is_to_continue(shop):
     assert shop.started() == ["a@1", "a@3", "a@4"]
 
 
+def test_an_old_failure_of_another_task_neither_stops_nor_fails_a_backfill(shop):
+    shop.define("max_active_runs=1")
+    shop.tell("fail b@1")
+    shop.backfill(1, 2, "--continue-on-failures", code=1)
+    shop.define("max_active_runs=1", tasks="cab")
+    assert "not selected" in shop.backfill(1, 2, "-t c").stderr
+    assert shop.started()[-2:] == ["c@1", "c@2"]
+
+
 def test_disable_retry(shop):
     shop.define("default_args=dict(retries=1, retry_delay=timedelta(0))", tasks="a")
     shop.tell("fail a@1")

@@ -61,7 +61,8 @@ def test_an_interrupted_backfill_resumes_and_touches_nothing_else(any_home):
 
 
 def test_tasks_test_stores_nothing(greeter):
-    line = """tasks test greeter greet 2024-02-03 -t '{"whom": "Ada"}' --env-vars '{"PLACE": "here"}'"""
+    given = """-t '{"whom": "Ada"}' --env-vars '{"PLACE": "here"}'"""
+    line = f"tasks test greeter greet 2024-02-03 {given}"
     assert "greeting Ada on 2024-02-03 from here" in greeter.cli(line).stdout
     assert greeter.runs("greeter") == []
 

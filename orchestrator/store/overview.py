@@ -125,6 +125,12 @@ def run_dates(
     return c.execute(statement.order_by(run.c.position).limit(limit)).all()
 
 
+def runs_under_way(c: Connection, dag_id: str) -> list[Run]:
+    """Oldest first. Sorted here, or the database would walk the DAG's whole history in order."""
+    found = _runs(c, _OF_DAG.where(run.c.state == RunState.RUNNING), dag_id=dag_id)
+    return sorted(found, key=lambda each: each.position)
+
+
 def running_dags(c: Connection) -> set[str]:
     return set(c.scalars(select(run.c.dag_id).where(run.c.state == RunState.RUNNING)))
 
@@ -140,8 +146,10 @@ def tasks_by_state(
     c: Connection, run_pk: int, task_ids: Collection[str]
 ) -> dict[TaskState | None, list[str]]:
     """A task id for each instance, perhaps of other tasks too. Joined, since rows are slow."""
-    statement = _BY_STATE if len(task_ids) > _LONGEST_FILTER else _BY_STATE_OF_TASKS
-    rows = c.execute(statement, {"run_pk": run_pk, "task_ids": list(task_ids)})
+    if len(task_ids) > _LONGEST_FILTER:
+        rows = c.execute(_BY_STATE, {"run_pk": run_pk})
+    else:
+        rows = c.execute(_BY_STATE_OF_TASKS, {"run_pk": run_pk, "task_ids": list(task_ids)})
     return {state: joined.split("\n") for state, joined in rows}
 
 

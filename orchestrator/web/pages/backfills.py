@@ -52,7 +52,9 @@ def form(call: Call) -> Response:
     dag = dag_of(call)
     clock = clock_for(call, dag)
     today = clock.parse("today")
-    given = {"from": clock.typed(today - timedelta(days=7)), "to": clock.typed(today), **call.query}
+    since = today - timedelta(days=7)
+    since = min(max(since, dag.spec.start_date or since), today)
+    given = {"from": clock.typed(since), "to": clock.typed(today), **call.query}
     preview = problem = None
     try:
         request, plans = _request(call, dag, QueryParams(given))

@@ -18,7 +18,7 @@ _PACK_FROM = 10  # This many tasks with the same edges are packed in rows, and s
 _MOST_EDGES = 5000
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Shape:
     """A task, a group, or without an item a pack."""
 

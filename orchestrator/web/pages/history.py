@@ -22,7 +22,7 @@ from orchestrator.web.routing import Call
 
 _COLUMNS = 30
 _ROWS = 80
-_INSTANCES = 30_000  # A page shows fewer runs rather than read more instances than this.
+_INSTANCES = 24_000  # A page shows fewer runs rather than read more instances than this.
 
 
 def _window(c: Connection, call: Call, dag: Dag, size: int) -> list[Run]:
@@ -59,7 +59,7 @@ def grid(call: Call) -> Response:
             if tallies.instances_read < _INSTANCES:
                 columns.insert(0, (run, tallies.of(c, run)))
         turns = _turns(c, call, window, len(columns))
-        under_way = overview.run_page(c, 3, dag_id=dag.dag_id, state=RunState.RUNNING)
+        under_way = overview.runs_under_way(c, dag.dag_id)
         failed = [run for run in window[: len(columns)] if run.state is RunState.FAILED][:3]
         failures = [
             (run, instance)

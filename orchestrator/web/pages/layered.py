@@ -24,7 +24,7 @@ class Box(Protocol):
     height: float
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class _Slot:
     """The room that a box, or an edge passing by, takes in a column."""
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,11 +81,14 @@ class Field:
             if self.is_optional:
                 return None
             raise Invalid(f"{what} needs a value.")
+        if self.kind in ("integer", "number"):
+            for convert in (int, float):
+                with suppress(ValueError):
+                    return convert(text)
+            raise Invalid(f"{what} must be a number, such as 3 or 0.5.")
         try:
             return parse_json(what, text)
         except Invalid:
-            if self.kind in ("integer", "number"):
-                raise Invalid(f"{what} must be a number, such as 3 or 0.5.") from None
             if "type" in self.schema or self.param.default is not None:
                 raise
             return text  # Nothing says what it is, so it may be plain text.

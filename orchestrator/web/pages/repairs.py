@@ -3,16 +3,18 @@
 Each function shows its form on GET and acts on POST, from the same values.
 """
 
+from msgspec.structs import replace
 from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
 from orchestrator.actions import repair
 from orchestrator.actions.lookup import get_instance, get_run
-from orchestrator.actions.selection import Selection
+from orchestrator.actions.selection import Affected, Selection
 from orchestrator.model.errors import Invalid
 from orchestrator.model.records import UNMAPPED, Force
 from orchestrator.model.states import RunState
 from orchestrator.web.pages.links import Links
+from orchestrator.web.pages.outline import flat
 from orchestrator.web.pages.render import done, page, whole_number
 from orchestrator.web.pages.subjects import dag_of
 from orchestrator.web.pages.wording import counted
@@ -53,6 +55,16 @@ class _Form:
             only_failed="only_failed" in values,
         )
 
+    def in_order(self, affected: Affected) -> Affected:
+        """Within each run, upstream first, as in the grid."""
+        tasks = {item.id: at for at, item in enumerate(flat(self.dag.spec))}
+        runs = list(dict.fromkeys(run.id for run, _ in affected.instances))
+        listed = sorted(
+            affected.instances,
+            key=lambda pair: (runs.index(pair[0].id), tasks.get(pair[1].task_id, 0)),
+        )
+        return replace(affected, instances=listed)
+
     def show(self, template: str, **values: object) -> Response:
         return page(self._call, template, self.dag, status=200, form=self, **values)
 
@@ -67,7 +79,7 @@ def clear(call: Call) -> Response:
     if form.is_sent:
         paused = " They run once the DAG is unpaused." if form.dag.is_paused else ""
         return form.done(f"Cleared {counted(affected.total, 'task instance')}.{paused}")
-    return form.show("forms/clear.html", selection=selection, affected=affected)
+    return form.show("forms/clear.html", selection=selection, affected=form.in_order(affected))
 
 
 def mark(call: Call) -> Response:
@@ -91,7 +103,11 @@ def mark(call: Call) -> Response:
         what = counted(affected.total, "task instance") if form.task_id else "the run"
         return form.done(f"Marked {what} as {state}.")
     return form.show(
-        "forms/mark.html", selection=selection, affected=affected, choices=choices, state=state
+        "forms/mark.html",
+        selection=selection,
+        affected=form.in_order(affected),
+        choices=choices,
+        state=state,
     )
 
 

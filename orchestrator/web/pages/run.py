@@ -46,7 +46,7 @@ def graph(call: Call) -> Response:
     dag = dag_of(call)
     drawing = _drawing(Edition(dag, dag.spec_hash), frozenset(call.query.getlist("flip")))
     boxes = [shape.item for shape in drawing.shapes if shape.item] if drawing else []
-    rows = flat(dag.spec)
+    tasks = rows = flat(dag.spec)
     if group := call.query.get("group"):
         within = {each.group_id for each in dag.spec.groups if each.group_id == group}
         while more := {g.group_id for g in dag.spec.groups if g.parent in within} - within:
@@ -56,10 +56,11 @@ def graph(call: Call) -> Response:
     with call.db.read() as c:
         run = run_of(c, call, dag)
         values = _heading(c, call, run)
-        if drawing:
-            tallies = Tallies(boxes).of(c, run) if run else {}
-            values["picture"] = picture(drawing, tallies, run, Links(call))
-        values["tallies"] = run and Tallies(paged.items).of(c, run)
+        by_state = overview.tasks_by_state(c, run.id, [item.id for item in tasks]) if run else {}
+        values["picture"] = drawing and picture(
+            drawing, Tallies(boxes).count(by_state), run, Links(call)
+        )
+        values["tallies"] = Tallies(paged.items).count(by_state)
         values["spans"] = run and overview.spans(c, run.id, [item.id for item in paged.items])
     return dag_page(
         call, "graph.html", dag, drawing=drawing, paged=paged, most=MOST_BOXES, **values

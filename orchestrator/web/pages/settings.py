@@ -91,7 +91,7 @@ def save_connection(call: Call) -> Response:
         extra=_text(call, "extra", stored.extra if stored else None) or None,
         **{each: call.form.get(each, "").strip() or None for each in words},
     )
-    restored = secrets.restored_connection(sent, stored)
+    restored = secrets.restored_connection(sent, stored, call.config)
     extra = restored.extra if restored.extra != (stored and stored.extra) else None
     if extra and not isinstance(parse_json("The extra", extra), dict):
         raise Invalid('The extra must be a JSON object, such as {"sslmode": "require"}.')

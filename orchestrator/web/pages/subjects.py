@@ -11,6 +11,7 @@ from starlette.responses import Response
 from orchestrator.actions.catalog import get_dag
 from orchestrator.actions.lookup import get_run
 from orchestrator.model.records import Dag, Run
+from orchestrator.model.states import TaskState
 from orchestrator.store import dags, overview, runs
 from orchestrator.web.pages.outline import Item
 from orchestrator.web.pages.render import page
@@ -56,8 +57,11 @@ class Tallies:
         self.instances_read = 0
 
     def of(self, c: Connection, run: Run) -> dict[Item, dict[str, int]]:
+        return self.count(overview.tasks_by_state(c, run.id, self._item_of))
+
+    def count(self, by_state: dict[TaskState | None, list[str]]) -> dict[Item, dict[str, int]]:
         found: dict[Item, dict[str, int]] = defaultdict(dict)
-        for state, task_ids in overview.tasks_by_state(c, run.id, self._item_of).items():
+        for state, task_ids in by_state.items():
             self.instances_read += len(task_ids)
             for item, count in Counter(map(self._item_of.get, task_ids)).items():
                 if item:

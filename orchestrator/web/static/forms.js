@@ -38,8 +38,7 @@ async function open(url) {
   if (!sheet) return;
   dialog.replaceChildren(sheet);
   if (!dialog.open) dialog.showModal();
-  const first = ".stack :is(input:not([type=hidden]), select, textarea), footer .primary";
-  sheet.querySelector(first)?.focus();
+  sheet.querySelector("input:not([type=hidden]), select, textarea")?.focus();
 }
 
 async function preview(form) {

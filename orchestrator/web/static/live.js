@@ -2,10 +2,11 @@
 
 const QUICKEST = 1000;
 const SLOWEST = 5000;
+const UNKNOWN = '"none"';
 // Attributes that the user's own actions set, which an update must not undo.
 const OURS = new Set(["open", "style", "tabindex", "data-lit"]);
 
-let version = '"none"';
+let version = UNKNOWN;
 let latest = 0;
 let patience = QUICKEST;
 let timer;
@@ -68,9 +69,10 @@ export async function refresh(url = location.href, isPoll = false) {
     const text = await response.text();
     if (turn !== latest) return;
     if (response.ok) {
-      version = response.headers.get("ETag");
       if (!isPoll) history.replaceState(null, "", url);
       show(parse(text));
+      // What was held still is behind, so the page must come again although it has not changed.
+      version = document.querySelector("[data-frozen]") ? UNKNOWN : response.headers.get("ETag");
     } else if (response.status !== 304) problem = text;
     patience = response.ok ? QUICKEST : Math.min(patience * 1.3, SLOWEST);
     wait = Math.max(patience, 1000 * response.headers.get("X-Poll-After"));

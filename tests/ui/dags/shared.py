@@ -1,0 +1,72 @@
+import os
+import time
+from datetime import datetime, timedelta
+
+import pendulum
+from airflow import DAG
+from airflow.decorators import task
+from airflow.models.param import Param
+from airflow.operators.bash import BashOperator
+from airflow.operators.empty import EmptyOperator
+from airflow.utils.task_group import TaskGroup
+
+START, END = datetime(2024, 1, 1), datetime(2024, 1, 3)
+
+
+def await_file(name):
+    while not os.path.exists(os.path.join(os.environ["AIRFLOW_HOME"], name)):
+        time.sleep(0.05)
+
+
+# first >> inner.breaks >> inner.after >> last, of which the second fails on its first try.
+for name in ("viewed", "cleared", "marked", "forced", "deleted"):
+    with DAG(name, start_date=START, end_date=END, schedule="@daily", catchup=True):
+        first = EmptyOperator(task_id="first")
+        with TaskGroup("inner") as inner:
+            breaks = BashOperator(task_id="breaks", bash_command="test {{ ti.try_number }} != 1")
+            breaks >> EmptyOperator(task_id="after")
+        first >> inner >> EmptyOperator(task_id="last")
+
+for name in ("skipped", "backfilled", "triggered_while_paused"):
+    paused = {"catchup": True, "is_paused_upon_creation": True}
+    with DAG(name, start_date=START, end_date=datetime(2024, 1, 10), schedule="@daily", **paused):
+        EmptyOperator(task_id="only")
+
+with DAG("cancelled", start_date=START, schedule="@daily", is_paused_upon_creation=True):
+    task(await_file)("cancelled-may-end")
+
+with DAG(
+    "delta",
+    start_date=datetime(2024, 1, 1, 9, 30),
+    end_date=datetime(2024, 1, 10),
+    schedule=timedelta(days=2),
+    catchup=True,
+):
+    EmptyOperator(task_id="only")
+
+with DAG("berlin", start_date=pendulum.datetime(2024, 1, 1, tz="Europe/Berlin"), schedule="@once"):
+    EmptyOperator(task_id="only")
+
+with DAG("followed", start_date=START, schedule="@once"):
+
+    @task
+    def talks():
+        print("a line\n" * 200 + "the first word", flush=True)
+        await_file("second")
+        print("the second word", flush=True)
+        await_file("third")
+        print("the third word", flush=True)
+
+    talks() >> EmptyOperator(task_id="waits")
+
+with DAG("long_log", start_date=START, schedule="@once"):
+    BashOperator(task_id="counts", bash_command="seq -f 'number %g.' 9000")
+
+with DAG("large", start_date=START, schedule="@once"):
+    for number in range(100):
+        EmptyOperator(task_id=f"task_{number}")
+    with TaskGroup("folded"):
+        EmptyOperator(task_id="hidden")
+
+with DAG("asks", start_date=START, schedule=None, params={"count": Param(type="integer")}):
+    EmptyOperator(task_id="only")

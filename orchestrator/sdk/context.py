@@ -13,6 +13,7 @@ from orchestrator.sdk.exceptions import AirflowException, AirflowNotFoundExcepti
 from orchestrator.sdk.keyword_use import keys_read
 from orchestrator.sdk.notset import NOTSET
 from orchestrator.sdk.templating import FILTERS
+from orchestrator.sdk.timetables import BuiltIn
 from orchestrator.sdk.timezone import convert_to_utc
 from orchestrator.sdk.variable import Variable
 
@@ -129,7 +130,8 @@ def _spelled(prefix: str, moment: Callable[[Any], Any], *forms: str) -> dict[str
 def _next_date(ti: Any) -> Any:
     if ti.dag_run.external_trigger:
         return ti.logical_date
-    if ti.run_record.interval_start == ti.run_record.logical_date != ti.run_record.interval_end:
+    run, has_no_gaps = ti.run_record, isinstance(ti.task.dag.timetable, BuiltIn)
+    if has_no_gaps and run.interval_start == run.logical_date != run.interval_end:
         return ti.dag_run.data_interval_end
     return convert_to_utc(ti.task.dag.following_schedule(ti.logical_date))
 

@@ -1,0 +1,107 @@
+"""The Celery app that the scheduler and its workers share, and the one message between them."""
+
+import os
+import socket
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+from msgspec import Struct, json
+
+from orchestrator.config import Config
+from orchestrator.model.codec import to_json
+from orchestrator.model.errors import Invalid
+from orchestrator.model.files import stamp
+from orchestrator.model.jobs import AttemptJob
+from orchestrator.store.database import Database
+
+TASK = "orchestrator.attempt"
+# A broker that vanished must be noticed in seconds.
+_KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 10_000}
+
+
+class Version(Struct, frozen=True):
+    """Of one machine's copy of a DAG file."""
+
+    digest: str
+    changed_at: float
+
+
+class Offer(Struct, frozen=True):
+    """It starts nothing by itself: a worker must first claim the attempt in the database."""
+
+    job: AttemptJob
+    version: Version | None  # The scheduler's.
+
+
+def seal(db: Database, job: AttemptJob) -> str:
+    """Encrypted and signed, so that the broker can neither read a job nor make one up."""
+    return db.cipher.encrypt(to_json(Offer(job, version(db.config, job.file))))
+
+
+def unseal(db: Database, sealed: str) -> Offer:
+    return json.decode(db.cipher.decrypt(sealed), type=Offer)
+
+
+def version(config: Config, file: str) -> Version | None:
+    path = os.path.join(config.dags_folder, file)
+    return _version(path, stamp(path))
+
+
+@lru_cache(maxsize=4096)
+def _version(path: str, _stamp: str) -> Version | None:
+    try:
+        with open(path, "rb") as file:
+            return Version(sha256(file.read()).hexdigest()[:16], os.fstat(file.fileno()).st_ctime)
+    except OSError:
+        return None
+
+
+def make_app(db: Database) -> Any:
+    """It connects to nothing yet. Raises Invalid if the settings cannot work."""
+    if db.is_sqlite:
+        raise Invalid(
+            "CeleryExecutor needs PostgreSQL, which workers on other machines can reach. "
+            "Set [database] sql_alchemy_conn, or set [core] executor to LocalExecutor."
+        )
+    try:
+        from celery import Celery
+    except ImportError:
+        raise Invalid(
+            "CeleryExecutor needs Celery. Install orchestrator with the extra `celery`: "
+            "pip install '.[celery]' in its checkout."
+        ) from None
+    url = db.config.broker_url.strip()
+    keepalive = {getattr(socket, k): value for k, value in _KEEPALIVE.items() if hasattr(socket, k)}
+    app = Celery("orchestrator", set_as_current=False, fixups=[])
+    app.conf.update(
+        # Unlike broker_url, these do not yield to a CELERY_BROKER_URL meant for the users' tasks.
+        broker_read_url=url,
+        broker_write_url=url,
+        broker_transport_options={
+            "socket_timeout": 10,
+            "socket_connect_timeout": 5,
+            "socket_keepalive": True,
+            "socket_keepalive_options": keepalive,
+        },
+        accept_content=["json"],
+        task_acks_late=True,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_prefetch_count_reduction=False,
+        worker_enable_remote_control=False,  # Or whoever reaches the broker could stop workers.
+        worker_cancel_long_running_tasks_on_connection_loss=True,  # It forgets their messages.
+        broker_connection_retry_on_startup=True,
+    )
+    try:
+        if "://" not in url:  # Celery would take it for the name of an AMQP host.
+            raise ValueError
+        app.connection_for_write().get_transport_cls()
+    except (KeyError, ValueError, ImportError, AttributeError):
+        origin = Config.broker_url.find(db.config.sources).origin
+        raise Invalid(
+            f"The value of {origin} is not the URL of a broker whose library is installed. "
+            "Write redis://:password@host:6379/0."
+        ) from None
+    return app

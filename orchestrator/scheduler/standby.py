@@ -1,0 +1,77 @@
+"""What a scheduler does besides waiting, while another leads on PostgreSQL."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+from orchestrator.config import Config
+from orchestrator.host import broker
+from orchestrator.host.agent import Agent
+from orchestrator.host.heartbeat import Heartbeat
+from orchestrator.host.host import Host
+from orchestrator.host.spool import Spool
+from orchestrator.model.errors import Unavailable
+from orchestrator.scheduler.leader import folder_name
+from orchestrator.store import claims, meta, workers
+from orchestrator.store.database import Database
+
+log = logging.getLogger(__name__)
+_LOOK_EVERY = 1.0  # Seconds.
+
+
+@contextmanager
+def standing_by(config: Config) -> Iterator[None]:
+    """In a thread with connections of its own, so that it never holds up a takeover."""
+    with closing(Database(config, patience=3)) as db:
+        if db.is_sqlite:
+            yield
+            return
+        if config.executor == "celery":
+            broker.make_app(db)  # Refuse now what would fail at the takeover.
+        over = threading.Event()
+        thread = threading.Thread(target=_stand_by, args=(db, over), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            over.set()
+            thread.join()
+
+
+def _stand_by(db: Database, over: threading.Event) -> None:
+    name = folder_name(db.config)
+    folder = os.path.join(db.config.state_folder, name)
+    ours = f"{name}/{Spool(folder).incarnation()}"
+    # Not the leader's id, which a leader in the same home has too.
+    standby = f"{name}/standby-{os.getpid()}"
+    heartbeat = Heartbeat(standby, "scheduler", db.config.scheduler_health_check_threshold)
+    before = None
+    while not over.is_set():
+        with suppress(Unavailable):
+            with db.read() as c:
+                heartbeat.beat(c)
+                leader, has_attempts = workers.leader(c), bool(claims.owned(c, ours))
+            # Only a heartbeat that moves proves that no new leader here is using the folder.
+            is_elsewhere = leader and before and ours != leader.id == before.id and leader != before
+            if has_attempts and is_elsewhere:
+                _see_through(db, folder, over)
+            before = leader
+        over.wait(_LOOK_EVERY)
+    with suppress(Unavailable), db.read() as c:
+        workers.remove(c, standby)
+
+
+def _see_through(db: Database, folder: str, over: threading.Event) -> None:
+    log.info("Seeing through the tasks that ran here before the lead was lost.")
+    patience = db.config.task_instance_heartbeat_timeout
+    with (
+        closing(Host(db.config, folder)) as host,
+        closing(Agent(db, host, Heartbeat(host.id, "scheduler", patience), patience)) as agent,
+    ):
+        while not over.is_set() and not agent.is_idle:
+            with suppress(Unavailable), db.read() as c:
+                if meta.get(c, workers.LEADER) == host.id:
+                    return  # Another scheduler in this home leads now, and adopts them.
+            agent.step(0.1)

@@ -1,15 +1,17 @@
 """Reads the log of a try, a piece at a time. Every view of a log comes through here."""
 
-import os
+import socket
 from collections.abc import Iterator
 from contextlib import suppress
 from types import SimpleNamespace
 
 from msgspec import Struct
 
-from orchestrator.model.errors import NotFound, Unavailable
+from orchestrator.actions import log_sources
+from orchestrator.model.errors import NotFound
 from orchestrator.model.files import task_log
 from orchestrator.model.records import Run
+from orchestrator.store import claims
 from orchestrator.store.database import Database
 
 WINDOW = 256 * 1024
@@ -41,16 +43,15 @@ def read(
 ) -> Window:
     """At most `most` bytes from `after` on, or up to `before`, or else the last. Where the window
     cuts the log, it does so at the end of a line if it holds one. NotFound if there is no log."""
+    size, read_bytes = _find(db, log)
     if after is not None:
-        start = max(after, 0)
-        data, size = _bytes(db, log, start, most)
-        start = min(start, size)
+        start = max(0, min(after, size))
+        data = read_bytes(start, min(most, size - start))
         if start + len(data) < size:
             data = data[: data.rfind(b"\n") + 1] or data
     else:
-        size = _bytes(db, log, 0, 0)[1]
         end = size if before is None else max(0, min(before, size))
-        data, size = _bytes(db, log, max(end - most, 0), min(most, end))
+        data = read_bytes(max(end - most, 0), min(most, end))
         if end > most:
             data = data[data.find(b"\n") + 1 :] or data
         start = end - len(data)
@@ -59,26 +60,23 @@ def read(
 
 def stream(db: Database, log: Log, after: int = 0) -> Iterator[bytes]:
     """All from `after` on, in pieces. NotFound is raised at once, not by the first piece."""
-    size = _bytes(db, log, 0, 0)[1]
-    starts = range(after, size, WINDOW)
-    return (_bytes(db, log, start, min(WINDOW, size - start))[0] for start in starts)
+    size, read_bytes = _find(db, log)
+    return (read_bytes(start, min(WINDOW, size - start)) for start in range(after, size, WINDOW))
 
 
-def _bytes(db: Database, log: Log, start: int, count: int) -> tuple[bytes, int]:
-    """Those bytes, and the size of the whole."""
-    folder = os.path.realpath(db.config.base_log_folder)
-    for name in _names(log):
-        path = os.path.realpath(os.path.join(folder, name))
-        if os.path.commonpath([folder, path]) != folder or not os.path.isfile(path):
-            continue
-        try:
-            with open(path, "rb") as file:
-                size = file.seek(0, os.SEEK_END)
-                start = file.seek(min(start, size))
-                return file.read(min(count, size - start)), size
-        except OSError as error:
-            raise Unavailable(f"Cannot read the log {path}: {error.strerror}.") from None
-    raise NotFound(f"There is no log of try {log.try_number} of task {log.task_id!r} in {folder}.")
+def _find(db: Database, log: Log) -> log_sources.Source:
+    if source := log_sources.find(db, list(_names(log))):
+        return source
+    missing = f"There is no log of try {log.try_number} of task {log.task_id!r}"
+    with db.read() as c:
+        hostname = claims.hostname_of(c, log.run.id, log.task_id, log.map_index, log.try_number)
+    here = f"{missing} in {db.config.base_log_folder}."
+    if hostname and (db.config.executor == "celery" or hostname != socket.gethostname()):
+        raise NotFound(
+            f"{here} It ran on {hostname}, whose logs can be read from here only while a worker "
+            "or scheduler is running there."
+        )
+    raise NotFound(here)
 
 
 def _names(log: Log) -> Iterator[str]:

@@ -94,5 +94,7 @@ def _follow(db: Database, log: reading.Log, *, goes_on: bool) -> None:
         waits_to_retry = now.try_number == log.try_number and now.state is TaskState.UP_FOR_RETRY
         is_over = now.state in FINISHED or (waits_to_retry and not goes_on)
         if is_superseded or (is_over and not now.attempt):
+            if not printed and now.try_number >= log.try_number:
+                _print(db, log, 0)  # It ran, so this says why there is no log.
             return
         time.sleep(_POLL_SECONDS)

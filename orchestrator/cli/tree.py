@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -34,11 +33,7 @@ class Group(click.Group):
         self.aliases = aliases or {}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*self.commands, *(name for name in self.lazy if self._is_there(name))})
-
-    def _is_there(self, name: str) -> bool:
-        entry = self.lazy[name]
-        return not isinstance(entry, str) or bool(find_spec(f"{__package__}.{entry.split(':')[0]}"))
+        return sorted({*self.commands, *self.lazy})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         entry = self.commands.get(cmd_name) or self.lazy.get(cmd_name)

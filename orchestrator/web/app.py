@@ -84,6 +84,8 @@ def _refuse(request: Request, error: Exception) -> Response:
     else:
         status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
         message = str(error) if status != 500 else "The server failed. Its log has the cause."
+    if len(message) > 2000:  # It quotes a huge value.
+        message = f"{message[:1000]} ... {message[-500:]}"
     if status == 503 and not call.user:
         message = "The database is not available."  # The full text says where it is.
     if api.serves(path):

@@ -12,6 +12,8 @@ from orchestrator.config import Config
 from orchestrator.store.schema import open_database
 from orchestrator.web.app import create_app
 
+_GRACE_SECONDS = 2  # For the requests under way when it is told to stop.
+
 
 def serve(config: Config, listener: socket.socket) -> None:
     """Answer requests until SIGTERM or SIGINT."""
@@ -25,7 +27,7 @@ def serve(config: Config, listener: socket.socket) -> None:
         log_level="warning",
         access_log=False,
         timeout_keep_alive=75,  # Longer than a proxy keeps an idle connection.
-        timeout_graceful_shutdown=5,
+        timeout_graceful_shutdown=_GRACE_SECONDS + 8,
         ssl_certfile=config.web_ssl_cert or None,
         ssl_keyfile=config.web_ssl_key or None,
     )
@@ -43,6 +45,12 @@ class _Server(uvicorn.Server):
         self._stopped = asyncio.get_running_loop().create_future()
         if not self.should_exit:
             await self._stopped
+        # A stream may never end by itself, and cancelling it would log a traceback.
+        asyncio.get_running_loop().call_later(_GRACE_SECONDS, self._hang_up)
+
+    def _hang_up(self) -> None:
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         if self._stopped and not self.should_exit:

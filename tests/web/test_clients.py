@@ -28,7 +28,7 @@ def test_the_published_client_drives_it(home, release, api):
     command = [python, HERE / "clients" / f"drive_{api}.py", url, password]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert done.stdout == "done\n", done.stderr + home.output()
-    assert httpx.get(f"{url}/health").status_code == 200
+    assert httpx.get(f"{url}/health", timeout=PATIENCE).status_code == 200
 
 
 def test_schemathesis_finds_no_server_error(any_home):

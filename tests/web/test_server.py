@@ -4,6 +4,7 @@ import signal
 import socket
 import ssl
 from contextlib import closing
+from functools import partial
 
 import httpx
 import psutil
@@ -14,8 +15,10 @@ from orchestrator.actions.users import password_file
 from orchestrator.model.errors import Invalid
 from orchestrator.store import users
 from orchestrator.web.listener import listen
-from tests.harness import Home, Postgres
+from tests.harness import PATIENCE, Home, Postgres
 from tests.web.site import PASSWORD, log_file, populate, serve, token, visitor
+
+get, stream = (partial(call, timeout=PATIENCE) for call in (httpx.get, httpx.stream))
 
 
 def test_the_first_start_makes_an_admin_and_later_ones_keep_it(home):
@@ -26,23 +29,38 @@ def test_the_first_start_makes_an_admin_and_later_ones_keep_it(home):
     assert file.stat().st_mode & 0o777 == 0o600
     [listening] = psutil.Process(process.pid).net_connections()
     assert listening.laddr.ip == "127.0.0.1"
-    assert httpx.get(f"{url}/api/v1/variables", auth=("admin", password)).status_code == 200
-    health = httpx.get(f"{url}/health")
+    assert get(f"{url}/api/v1/variables", auth=("admin", password)).status_code == 200
+    health = get(f"{url}/health")
     assert (health.status_code, health.json()["metadatabase"]) == (503, {"status": "healthy"})
-    assert httpx.get(f"{url}/api/v2/monitor/health").json()["scheduler"]["status"] == "unhealthy"
+    assert get(f"{url}/api/v2/monitor/health").json()["scheduler"]["status"] == "unhealthy"
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 0
 
     process, url = serve(home)
-    assert httpx.get(f"{url}/api/v1/variables", auth=("admin", password)).status_code == 200
+    assert get(f"{url}/api/v1/variables", auth=("admin", password)).status_code == 200
     assert home.output().count(password) == 1
     new = home.cli("users reset-password -u admin --use-random-password").stdout.strip()
     assert not file.exists()
-    assert httpx.get(f"{url}/api/v1/variables", auth=("admin", password)).status_code == 401
-    assert httpx.get(f"{url}/api/v1/variables", auth=("admin", new)).status_code == 200
+    assert get(f"{url}/api/v1/variables", auth=("admin", password)).status_code == 401
+    assert get(f"{url}/api/v1/variables", auth=("admin", new)).status_code == 200
+    forwarded = {"X-Forwarded-For": "192.0.2.7"}
+    get(f"{url}/api/v1/dags", auth=("admin", "wrong"), headers=forwarded)
+    assert "login.failed user=admin address='192.0.2.7'" in home.output()
     process.terminate()
     assert process.wait(60) == 0
     assert "Traceback" not in home.output()
+
+
+def test_it_stops_cleanly_while_a_client_waits_for_a_run(own_site):
+    process, url = serve(own_site)
+    run = "dags/etl/dagRuns/backfill__2024-01-03T00:00:00+00:00"
+    waiting = f"{url}/api/v2/{run}/wait?interval=600"
+    with stream("GET", waiting, auth=("viewer", PASSWORD)) as answer:
+        lines = answer.iter_lines()
+        assert next(lines) == '{"state": "queued"}'
+        process.terminate()
+        assert process.wait(60) == 0
+    assert "Traceback" not in own_site.output()
 
 
 def test_a_port_in_use_is_a_clear_error(home):
@@ -80,7 +98,7 @@ def test_https_and_a_huge_log_in_little_memory(own_site):
     path = "/api/v1/dags/etl/dagRuns/first/taskInstances/extract/logs/1"
     server, size = psutil.Process(process.pid), 0
     before = server.memory_info().rss
-    with httpx.stream("GET", url + path, headers=headers, verify=trusting, timeout=60) as answer:
+    with stream("GET", url + path, headers=headers, verify=trusting) as answer:
         for piece in answer.iter_raw(10 << 20):
             size += len(piece)
             assert server.memory_info().rss < before + (50 << 20)

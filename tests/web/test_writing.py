@@ -227,13 +227,14 @@ def test_odd_ids_stay_one_name(admin):
     assert admin.get("/api/v1/datasets/s3://shop/orders").json()["name"] == "orders"
 
 
-def test_no_run_id_leads_out_of_the_log_folder(home):
+def test_no_run_id_leads_to_another_folder(home):
     home.configure(scheduler__allowed_run_id_pattern=".*")
-    client, run_id = visitor(populate(home), "admin"), "x/../../../outside"
-    outside = home.path / "logs" / "outside" / "task_id=extract" / "attempt=0.log"
-    outside.parent.mkdir(parents=True)
-    outside.write_text(SECRET)
-    made = client.post(f"/api/v1{RUNS}", json={"dag_run_id": run_id})
-    log = client.get(f"/api/v1{RUNS}/{quote(run_id, safe='')}/taskInstances/extract/logs/0")
-    assert (made.status_code, log.status_code) in ((200, 200), (400, 404))
-    assert SECRET not in log.text
+    client = visitor(populate(home), "admin")
+    assert client.post(f"/api/v1{RUNS}", json={"dag_run_id": "x/../../up"}).status_code == 400
+    assert client.post(f"/api/v1{RUNS}", json={"dag_run_id": "a/b"}).status_code == 200
+    for folder, text in (("run_id=a/b", SECRET), ("run_id=a%2Fb", "its own")):
+        log = home.path / "logs" / "dag_id=etl" / folder / "task_id=extract" / "attempt=0.log"
+        log.parent.mkdir(parents=True)
+        log.write_text(text)
+    path = f"/api/v1{RUNS}/a%2Fb/taskInstances/extract/logs/0"
+    assert client.get(path, headers={"Accept": "text/plain"}).text == "its own"

@@ -80,6 +80,7 @@ def as_json(call: Call, answer: object, status: int = 200) -> Response:
     """Dates end in `+00:00` in version 1, and in `Z` in version 2."""
     zone = "Z" if version_of(call) == 2 else "+00:00"
 
+    @cache
     def spell(moment: datetime) -> str:
         return moment.astimezone(UTC).isoformat().replace("+00:00", zone)
 
@@ -125,7 +126,7 @@ def parse(call: Call, kind: type[Struct], given: Any, where: str = "address") ->
     fields = _field_kinds(kind)
     for name, value in given.items() if isinstance(given, dict) else ():
         if name not in fields:
-            hint = did_you_mean(name, fields) or " See the API's openapi.json."
+            hint = did_you_mean(name[:100], fields) or " See the API's openapi.json."
             raise Invalid(f"The {where} has {name!r}, which this call does not take.{hint}")
         if isinstance(value, str) and inspect.DateTimeType in fields[name]:
             given[name] = _date(call, name, value)

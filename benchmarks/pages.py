@@ -18,7 +18,7 @@ from pathlib import Path
 import httpx
 import psutil
 from msgspec.structs import replace
-from sqlalchemy import func, insert, select
+from sqlalchemy import func, insert, select, update
 
 from orchestrator.actions.catalog import describe
 from orchestrator.actions.trigger import new_run
@@ -59,8 +59,9 @@ def specs():
     yield DagSpec("wide", tasks=layers(2000, 20)), "@daily", 40
     yield DagSpec("grouped", tasks=layers(2000, 10, 50), groups=groups), "@daily", 40
     yield DagSpec("mapped", tasks=(mapped,)), "@daily", 15
+    yield DagSpec("waiting", tasks=(mapped,)), "@daily", 1
     yield DagSpec("minutely", tasks=layers(1, 1)), "* * * * *", 30_000
-    for n in range(996):
+    for n in range(995):
         spec = DagSpec(f"dag_{n:03}", tags=(f"team_{n % 12}",), tasks=layers(10, 2))
         yield spec, "@hourly" if n % 2 else "@daily", 70
 
@@ -84,6 +85,9 @@ def seed(home):
                 made.append(replace(run, state=state, start_date=end, end_date=ended))
             runs.add_many(c, made)
             add_instances(c, spec)
+        waiting = runs.change(c, runs.get(c, "waiting", LATEST), state=RunState.RUNNING)
+        its = tables.task_instance.c.run_pk == waiting.id
+        c.execute(update(tables.task_instance).where(its).values(state=TaskState.SCHEDULED))
     (home.dags / "seeded.py").write_text(Path(__file__).read_text())
     log = Path(home.config.base_log_folder, task_log("dag_000", LATEST, "task_0", -1, 1))
     log.parent.mkdir(parents=True)
@@ -122,6 +126,7 @@ def addresses():
             yield f"/dags/{dag_id}{view}"
         yield f"/dags/{dag_id}/runs/{LATEST}/tasks/task_0"
         yield f"/dags/{dag_id}/clear?run={LATEST}&task=task_0"
+    yield from ("/dags/waiting/graph", f"/dags/waiting/runs/{LATEST}/tasks/task_0?map_index=5000")
     yield f"/dags/dag_000/runs/{LATEST}/tasks/task_0?after={1 << 29}"
     yield from ("/dags/dag_000/trigger", "/dags/dag_001/backfill", "/dags/minutely/unpause")
     for api in ("/api/v1", "/api/v2"):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select
 
 from orchestrator.model.records import Run, TaskInstance, Try
 from orchestrator.model.states import UNFINISHED_RUNS, RunState, TaskState
@@ -118,7 +118,7 @@ def run_page(
 
 def run_dates(
     c: Connection, dag_id: str, since: datetime, before: datetime, limit: int
-) -> Sequence[Row[Any]]:
+) -> Sequence[Any]:
     """The `position`, `state` and `run_type` of the runs in that stretch, oldest first."""
     these = run.c.dag_id == dag_id, run.c.position >= since, run.c.position < before
     statement = select(run.c.position, run.c.state, run.c.run_type).where(*these)
@@ -155,7 +155,7 @@ def tasks_by_state(
 
 def spans(c: Connection, run_pk: int, task_ids: Sequence[str]) -> dict[str, Span]:
     rows = c.execute(_SPANS, {"run_pk": run_pk, "task_ids": task_ids})
-    return {task_id: Span(*rest) for task_id, *rest in rows}
+    return {row[0]: Span._make(row[1:]) for row in rows}
 
 
 def instance_page(
@@ -182,7 +182,9 @@ def started_page(
 ) -> list[tuple[TaskInstance, list[Try]]]:
     """The instances that have started, in that order, each with its earlier tries."""
     started = task_instance.c.start_date
-    statement = instances.SELECT.where(task_instance.c.run_pk == run_pk, started.is_not(None))
+    statement = instances.SELECT.where(
+        task_instance.c.run_pk == run_pk, started.is_not(None), task_instance.c.try_number > 0
+    )
     order = (started, task_instance.c.task_id, task_instance.c.map_index)
     found = fetch(c, TaskInstance, statement.order_by(*order).limit(limit).offset(offset))
     tries: dict[tuple[str, int], list[Try]] = {(ti.task_id, ti.map_index): [] for ti in found}
@@ -206,7 +208,7 @@ def xcom_page(
     return [(key, text if len(text) < _LONGEST_XCOM else None) for key, text in rows]
 
 
-def asset_page(c: Connection, text: str, limit: int, offset: int) -> Sequence[Row[Any]]:
+def asset_page(c: Connection, text: str, limit: int, offset: int) -> Sequence[Any]:
     """`uri`, `name` and `updated_at` of the assets whose URI or name holds the text."""
     its_events = select(asset_event.c.created_at).where(asset_event.c.uri == asset.c.uri)
     updated = its_events.order_by(asset_event.c.id.desc()).limit(1).scalar_subquery()
@@ -227,6 +229,6 @@ def asset_links(c: Connection, names: Collection[str]) -> dict[tuple[str, str, s
     return found
 
 
-def audit_page(c: Connection, dag_id: str | None, limit: int, offset: int) -> Sequence[Row[Any]]:
+def audit_page(c: Connection, dag_id: str | None, limit: int, offset: int) -> Sequence[Any]:
     statement = select(audit).order_by(audit.c.id.desc()).limit(limit).offset(offset)
     return c.execute(statement.where(audit.c.dag_id == dag_id) if dag_id else statement).all()

@@ -47,7 +47,7 @@ _PAGES: list[tuple[str, Role, Handler]] = [
     (_DAG + "/backfills", Role.Viewer, backfills.listing),
     (_DAG + "/code", Role.Viewer, about.code),
     (_DAG + "/docs", Role.Viewer, about.docs),
-    (_DAG + "/audit", Role.Viewer, about.audit),
+    (_DAG + "/audit", Role.Op, about.audit),
     (_RUN, Role.Viewer, run.graph),
     (_TASK, Role.Viewer, task.task),
 ]

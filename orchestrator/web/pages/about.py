@@ -3,7 +3,6 @@
 from collections import defaultdict
 from typing import Any
 
-from sqlalchemy import Row
 from starlette.responses import Response
 
 from orchestrator.model.errors import NotFound
@@ -32,7 +31,7 @@ def docs(call: Call) -> Response:
 
 
 def assets(call: Call) -> Response:
-    paged = Paged[Row[Any]](call, 50)
+    paged = Paged[Any](call, 50)
     with call.db.read() as c:
         wanted = call.query.get("q", "").strip()
         paged.fill(overview.asset_page(c, wanted, paged.limit, paged.offset))
@@ -58,7 +57,7 @@ def asset_events(call: Call) -> Response:
 
 def audit(call: Call) -> Response:
     """Of one DAG, or of everything."""
-    paged = Paged[Row[Any]](call, 50)
+    paged = Paged[Any](call, 50)
     with call.db.read() as c:
         paged.fill(overview.audit_page(c, call.path.get("dag_id"), paged.limit, paged.offset))
     if "dag_id" in call.path:

@@ -10,7 +10,6 @@ from itertools import islice
 from typing import Any, Literal
 
 from dateutil.relativedelta import relativedelta
-from sqlalchemy import Row
 from starlette.responses import Response
 
 from orchestrator.host import timetables
@@ -68,7 +67,8 @@ class Cell:
 def calendar(call: Call) -> Response:
     dag = dag_of(call)
     clock = clock_for(call, dag)
-    anchor = clock.parse(text) if (text := call.query.get("until")) else clock.now
+    latest = min(dag.spec.end_date or clock.now, clock.now)
+    anchor = clock.parse(text) if (text := call.query.get("until")) else latest
     if not 1900 <= anchor.year < _FAR.year:
         raise Invalid(f"The calendar shows the years from 1900 to {_FAR.year - 1}.")
     edition = Edition(dag, (dag.spec_hash, dag.semantics, dag.cursor))
@@ -133,7 +133,7 @@ def _plans(
 
 
 def _absent(
-    dag: Dag, plans: list[RunPlan], runs: Sequence[Row[Any]], now: datetime
+    dag: Dag, plans: list[RunPlan], runs: Sequence[Any], now: datetime
 ) -> Iterator[tuple[datetime, str]]:
     present = {run.position for run in runs}
     if isinstance(dag.spec.schedule, Every):  # Without catchup, its grid shifts after a pause.

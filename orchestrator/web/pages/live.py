@@ -10,6 +10,7 @@ from orchestrator.web.routing import Call
 
 SHARE_OF_A_CORE = 0.05
 _OVERHEAD = 0.002  # Seconds of CPU that a request takes outside its handler.
+_LONGEST_WAIT = 60  # Or a client that never waits would stall every tab for hours.
 
 
 class Pacer:
@@ -20,7 +21,8 @@ class Pacer:
 
     def book(self, cost: float, now: float) -> float:
         """The seconds to wait after a poll that took `cost` seconds of CPU."""
-        self._booked_until = max(self._booked_until, now) + cost / SHARE_OF_A_CORE
+        booked = max(self._booked_until, now) + cost / SHARE_OF_A_CORE
+        self._booked_until = min(booked, now + _LONGEST_WAIT)
         return self._booked_until - now
 
     def paced(self, show: Callable[[Call], Response]) -> Callable[[Call], Response]:

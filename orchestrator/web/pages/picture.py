@@ -50,6 +50,7 @@ def _box(shape: Shape, item: Item, tally: Tally | None, link: str, room: int) ->
     state = overall(tally) if tally else "none"
     kind = item.task.operator if item.task else counted(len(item.task_ids), "task")
     detail = tally_in_words(tally) if tally else kind
+    brief = detail if len(detail) <= room + 4 else f"{detail[: room + 3]}…"
     name = escape(item.id)
     if item.children:
         inside = (
@@ -62,7 +63,7 @@ def _box(shape: Shape, item: Item, tally: Tally | None, link: str, room: int) ->
             f'<rect width="{shape.width}" height="{shape.height}" rx="8"/>'
             f'<use href="#{state}" x="9" y="14" width="16" height="16"/>'
             f'<text x="32" y="19">{_fitted(item.label, room)}</text>'
-            f'<text class="detail" x="32" y="34">{escape(detail if len(detail) <= room + 4 else detail[: room + 3] + "…")}</text>'
+            f'<text class="detail" x="32" y="34">{escape(brief)}</text>'
         )
         if not item.task:
             inside += f'<use href="#i-plus" x="{shape.width - 19}" y="6" width="12" height="12"/>'

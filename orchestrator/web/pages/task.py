@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import suppress
 from typing import Any
 
 from markupsafe import Markup, escape
@@ -12,7 +11,7 @@ from starlette.responses import Response, StreamingResponse
 from orchestrator.actions import logs
 from orchestrator.actions.explain import explain
 from orchestrator.actions.lookup import get_instance, get_run, get_task
-from orchestrator.model.errors import NotFound
+from orchestrator.model.errors import NotFound, Unavailable
 from orchestrator.model.records import UNMAPPED, Dag, Run, TaskInstance
 from orchestrator.model.states import FINISHED, TaskState
 from orchestrator.store import instances, overview
@@ -24,6 +23,7 @@ from orchestrator.web.routing import Call
 
 _LOG_BYTES = 128 * 1024
 _NEIGHBOURS = 40
+_PASSED_OVER = {TaskState.UPSTREAM_FAILED, TaskState.SKIPPED}
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # A line of the log's own: its time, then perhaps a level that is worth a colour.
 _LINE = re.compile(
@@ -53,10 +53,10 @@ def task(call: Call) -> Response:
         shown = instance or TaskInstance(run_pk=run.id, task_id=task_id)
         values |= tabs[tab](c, call, dag, run, shown) | {"ti": shown, "tab": tab}
         values["strip"] = _strip(c, run, shown)
-    waits = spec and shown.state not in {*FINISHED, TaskState.RUNNING}
+    waits = spec and shown.state not in {*FINISHED, TaskState.RUNNING} - _PASSED_OVER
     index = None if map_index == UNMAPPED else map_index
     reasons = explain(call.db, dag.dag_id, task_id, run.run_id, index) if waits else []
-    return page(call, "task.html", dag, reasons=reasons, **values)
+    return page(call, "task.html", dag, reasons=reasons, is_over=shown.state in FINISHED, **values)
 
 
 def _mapped(c: Connection, call: Call, run: Run, task_id: str) -> dict[str, Any] | None:
@@ -92,12 +92,19 @@ def _log(c: Connection, call: Call, dag: Dag, run: Run, ti: TaskInstance) -> dic
         else None
         for name in ("after", "before")
     )
-    window = None
-    with suppress(NotFound):
+    window = problem = None
+    try:
         log = logs.Log(run, ti.task_id, ti.map_index, number)
         window = logs.read(call.db, log, after=after, before=before, most=_LOG_BYTES)
-    text = window and coloured(window.text)
-    return {"tries": dict(sorted(tries.items())), "number": number, "window": window, "text": text}
+    except (NotFound, Unavailable) as error:  # The rest of the page is still of use.
+        problem = str(error)
+    return {
+        "tries": dict(sorted(tries.items())),
+        "number": number,
+        "window": window,
+        "text": window and coloured(window.text),
+        "problem": problem,
+    }
 
 
 def coloured(text: str) -> Markup:

@@ -64,7 +64,8 @@ def duration(seconds: float | None) -> str:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 10:
         return f"{round(seconds, 1):g} s"
-    parts, left = [], round(seconds)
+    parts: list[str] = []
+    left = round(seconds)
     for unit, size in _UNITS:
         if left >= size or parts:
             parts.append(f"{left // size} {unit}" if left >= size else "")

@@ -38,7 +38,8 @@ def as_datetime(name: str, value: Any) -> datetime:
     if isinstance(value, date):
         return datetime.combine(value, time())
     if isinstance(value, str):
-        return timezone.parse(value)
+        parsed: datetime = timezone.parse(value)
+        return parsed
     raise TypeError(f"{name} must be a datetime, not {value!r}.")
 
 

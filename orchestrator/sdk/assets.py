@@ -28,9 +28,9 @@ class BaseAsset:
         return AssetAll(self, other)
 
 
-def _normal_uri(uri: Any) -> str:
+def _normal_uri(given: object) -> str:
     """As Airflow stores it: no login, no trailing slash, and the query in order."""
-    uri = str(uri)
+    uri = str(given)
     if not uri.strip() or len(uri) > 3000:
         raise ValueError("An asset needs a name or URI of 1 to 3000 characters.")
     parts = urlsplit(uri)

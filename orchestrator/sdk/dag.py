@@ -15,6 +15,7 @@ from orchestrator.model.errors import did_you_mean
 from orchestrator.model.schedule import Semantics
 from orchestrator.rules import semantics
 from orchestrator.sdk import arguments, runtime, scope, templating, timetables, timezone
+from orchestrator.sdk.dag_lookups import DagLookups
 from orchestrator.sdk.exceptions import (
     AirflowDagCycleException,
     AirflowException,
@@ -69,7 +70,7 @@ def _alias(name: str) -> Any:
     return property(lambda dag: getattr(dag, name), lambda dag, value: setattr(dag, name, value))
 
 
-class DAG(DagOptions, LoggingMixin):
+class DAG(DagOptions, DagLookups, LoggingMixin):
     built_with_sdk: ClassVar[bool] = False
     is_subdag = False
     parent_dag = None
@@ -206,19 +207,10 @@ class DAG(DagOptions, LoggingMixin):
         self._schedule = value
 
     def following_schedule(self, dttm: datetime) -> datetime | None:
-        timetable, at = self.timetable, timezone.coerce_datetime(dttm)
-        if isinstance(timetable, timetables.BuiltIn):
-            return timezone.convert_to_utc(timetable._get_next(at))
-        info = timetable.next_dagrun_info(
-            last_automated_data_interval=timetables.DataInterval.exact(at),
-            restriction=timetables.TimeRestriction(None, None, True),
-        )
-        return info.data_interval.start if info else None
+        return timetables.tick_after(self.timetable, timezone.coerce_datetime(dttm))
 
     def previous_schedule(self, dttm: datetime) -> datetime | None:
-        if isinstance(timetable := self.timetable, timetables.BuiltIn):
-            return timezone.convert_to_utc(timetable._get_prev(timezone.coerce_datetime(dttm)))
-        return None
+        return timetables.tick_before(self.timetable, timezone.coerce_datetime(dttm))
 
     @property
     def params(self) -> ParamsDict:

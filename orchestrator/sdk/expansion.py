@@ -9,7 +9,7 @@ from math import prod
 from typing import Any
 
 from orchestrator.model.spec import Combined, Expansion, Fixed, Output
-from orchestrator.sdk import xcom
+from orchestrator.sdk import runtime, scope, xcom
 from orchestrator.sdk.notset import NOTSET
 from orchestrator.sdk.templating import LiteralValue, Resolvable
 from orchestrator.sdk.xcom_arg import PlainXComArg, XComArg, references
@@ -47,7 +47,9 @@ class Expander:
         return self.lengths[expansion]
 
     def pull(self, source: Output, index: int) -> Any:
-        return xcom.pull_item(self.context["ti"].run, source, index, self._measure(source))
+        return xcom.pull_item(
+            self.context["ti"].dag_run.record, source, index, self._measure(source)
+        )
 
     def item(self, source: Any, index: int) -> Any:
         if isinstance(source, XComArg):
@@ -55,7 +57,14 @@ class Expander:
             return self.fetched[-1]
         if isinstance(source, Mapping):
             return next(islice(source.items(), index, None))
-        return source[index]
+        return self.known(source[index])
+
+    def known(self, value: Any) -> Any:
+        """A literal list may hold outputs."""
+        if not isinstance(value, XComArg):
+            return value
+        self.fetched.append(value.resolve(self.context))
+        return self.fetched[-1]
 
     @property
     def count(self) -> int:
@@ -81,10 +90,14 @@ class Expander:
 
 
 class ExpandInput:
-    value: Any
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.references = references([value]) if scope.has_outputs else []
 
     def sources(self) -> list[PlainXComArg]:
-        return references([self.value])
+        """Those of its references that are mapped over, not just items of a literal list."""
+        inputs = self.value.values() if isinstance(self.value, dict) else [self.value]
+        return references(each for each in inputs if isinstance(each, XComArg))
 
     def expansion(self) -> Expansion:
         raise NotImplementedError
@@ -108,7 +121,7 @@ class Product(ExpandInput):
                     f"expand() maps over a list, a dict or a task's output, but {name!r} is of "
                     f"type {type(source).__name__}. Pass a fixed value to partial()."
                 )
-        self.value = value
+        super().__init__(value)
 
     def expansion(self) -> Expansion:
         parts = tuple(_expansion(source) for source in self.value.values())
@@ -126,23 +139,22 @@ class Rows(ExpandInput):
     """`expand_kwargs([{...}, {...}])`: one dict of arguments for each instance."""
 
     def __init__(self, value: Any) -> None:
-        rows = value if isinstance(value, Sequence) else [None]
-        if not (isinstance(value, XComArg) or all(isinstance(r, XComArg | Mapping) for r in rows)):
-            raise TypeError("expand_kwargs() takes a list of dicts, or a task's output.")
-        self.value = value
+        if runtime.dag_id is None and not isinstance(value, XComArg):  # Not again in each task.
+            rows = value if isinstance(value, Sequence) else [None]
+            if not all(isinstance(row, XComArg | Mapping) for row in rows):
+                raise TypeError("expand_kwargs() takes a list of dicts, or a task's output.")
+        super().__init__(value)
 
     def expansion(self) -> Expansion:
         return _expansion(self.value)
 
     def pick(self, expander: Expander) -> dict[str, Any]:
         row = expander.item(self.value, expander.index)
-        if is_output := isinstance(row, XComArg):
-            row = row.resolve(expander.context)
         if not isinstance(row, Mapping) or not all(isinstance(name, str) for name in row):
             raise ValueError(f"expand_kwargs() needs dicts of arguments, but got {row!r:.200}.")
-        if is_output or isinstance(self.value, XComArg):
+        if expander.fetched:
             expander.fetched += row.values()
-        return dict(row)
+        return {name: expander.known(value) for name, value in row.items()}
 
 
 NESTED = (

@@ -177,4 +177,4 @@ class MappedTaskGroup(TaskGroup):
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()
-        self.set_upstream(self.expand_input.sources())
+        self.set_upstream(self.expand_input.references)

@@ -18,14 +18,15 @@ sources: dict[str, CodeType] = {}
 
 
 @cache
-def prepare() -> None:
-    """Set up imports as Airflow does. It runs no user code, so a fork parent may call it."""
+def prepare() -> tuple[str, ...]:
+    """Put the user's folders on the path, and return them. It runs no user code."""
     config = runtime.config()
     bytecode.install()
+    policies.is_installed()
+    folders = (config.dags_folder, os.path.join(config.home, "config"), config.plugins_folder)
     # Appended, so that an installed package wins over a file of the same name.
-    for folder in (config.dags_folder, os.path.join(config.home, "config"), config.plugins_folder):
-        if folder not in sys.path:
-            sys.path.append(folder)
+    sys.path += [folder for folder in folders if folder not in sys.path]
+    return folders
 
 
 def full_path(file: str) -> str:
@@ -34,9 +35,8 @@ def full_path(file: str) -> str:
 
 def import_dags(file: str) -> dict[str, DAG]:
     """The DAGs of a `.py` or `.zip`, after cluster policies. Raises whatever the file raises."""
-    prepare()
     path = full_path(file)
-    local_settings = policies.local_settings()
+    local_settings = policies.local_settings(prepare())
     found: dict[str, DAG] = {}
     for module, code in _members(path) if path.lower().endswith(".zip") else [_module(file, path)]:
         for dag in _run(module, code):

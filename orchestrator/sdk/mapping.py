@@ -72,8 +72,8 @@ class MappedOperator(AbstractOperator):
         self.template_fields = operator_class.template_fields
         task_id, dag, group, own_defaults = (kwargs.pop(name, None) for name in _PLACEMENT)
         self._defaults = merge_defaults(dag, group, own_defaults)
-        self._configure(self._defaults, kwargs)
-        self._join(task_id, dag, group)
+        self._take_common_arguments(self._defaults, kwargs)
+        self._enter_graph(task_id, dag, group)
         if self.get_closest_mapped_task_group():
             raise NotImplementedError(NESTED)
         if self.trigger_rule == TriggerRule.ALWAYS and expand_input.sources():
@@ -93,7 +93,7 @@ class MappedOperator(AbstractOperator):
 
     def set_xcomargs_dependencies(self) -> None:
         fixed = [self.partial_kwargs.get(name) for name in self.template_fields]
-        for source in (*self.expand_input.sources(), *references(fixed)):
+        for source in (*self.expand_input.references, *references(fixed)):
             source.operator.precede(self)
 
     def _combine(self, mapped: Mapping[str, Any]) -> dict[str, Any]:

@@ -184,7 +184,7 @@ class AbstractOperator(TaskOptions, DependencyMixin, LoggingMixin):
     _pre_execute_hook: Callable[..., object] | None = None
     _post_execute_hook: Callable[..., object] | None = None
 
-    def _configure(self, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    def _take_common_arguments(self, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> None:
         """Take on the common arguments among these. None means the default."""
         if defaults:
             if "params" in defaults:
@@ -197,14 +197,17 @@ class AbstractOperator(TaskOptions, DependencyMixin, LoggingMixin):
         if self.wait_for_downstream:
             self.depends_on_past = True
 
-    def _join(self, task_id: str, dag: DAG | None, group: TaskGroup | None) -> None:
+    def _enter_graph(self, task_id: str, dag: DAG | None, group: TaskGroup | None) -> None:
         if not (type(task_id) is str and task_id.isidentifier() and len(task_id) <= 250):
             arguments.validate_key(task_id)
         self.task_id = task_id
         self.upstream_task_ids = set()
         self.downstream_task_ids = set()
         if dag is None:
-            dag = scope.dags[-1] if scope.dags else group and group.dag
+            if scope.dags:
+                dag = scope.dags[-1]
+            elif group := group or scope.current_group():
+                dag = group.dag
         if dag is not None:
             dag.add_task(self, group)
         if scope.brackets:
@@ -212,7 +215,8 @@ class AbstractOperator(TaskOptions, DependencyMixin, LoggingMixin):
 
     def _merge_params(self) -> ParamsDict:
         params = ParamsDict()
-        for layer in (self._dag and self._dag.params, self._default_params, self._own_params):
+        inherited = self._dag.params if self._dag else None
+        for layer in (inherited, self._default_params, self._own_params):
             params.update(ParamsDict(layer).copies())
         return params
 

@@ -66,7 +66,6 @@ class BaseOperator(AbstractOperator):
 
     stands_for: MappedOperator | None = None  # Set on an instance of a mapped task.
     inherits_from_empty_operator = False
-    marks: tuple[str, str, str] | None = None
     shallow_copy_attrs: Sequence[str] = ()
     start_trigger_args: Any = None
     start_from_trigger = False
@@ -100,9 +99,9 @@ class BaseOperator(AbstractOperator):
             raise arguments.unexpected(owner, unknown, [*_KNOWN, *self.parameter_names()])
         defaults = merge_defaults(dag, task_group, default_args)
         if defaults or kwargs:
-            self._configure(defaults, kwargs)
+            self._take_common_arguments(defaults, kwargs)
         if (mapped := self.stands_for) is None:
-            self._join(task_id, dag, task_group)
+            self._enter_graph(task_id, dag, task_group)
         else:
             self.task_id, self._dag, self.task_group = (
                 mapped.task_id,

@@ -1,6 +1,9 @@
 """Cluster policies: functions in `airflow_local_settings` that change or refuse DAGs."""
 
+import os
 import sys
+from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import import_module
 from importlib.machinery import PathFinder
 from types import ModuleType
@@ -11,10 +14,22 @@ from orchestrator.sdk.exceptions import AirflowClusterPolicyError, AirflowCluste
 _NAME = "airflow_local_settings"
 
 
-def local_settings() -> ModuleType | None:
-    if _NAME not in sys.modules and PathFinder.find_spec(_NAME) is None:
-        return None
-    return import_module(_NAME)
+def local_settings(folders: Iterable[str]) -> ModuleType | None:
+    """Every task asks, and a search of `sys.path` would list the whole DAG folder each time."""
+    is_there = is_installed() or any(os.path.exists(f"{each}/{_NAME}.py") for each in folders)
+    return import_module(_NAME) if is_there else None
+
+
+@cache
+def is_installed() -> bool:
+    """Whether it is on the path that Python started with."""
+    return PathFinder.find_spec(_NAME) is not None
+
+
+def notices() -> Iterator[str]:
+    for name in ("get_dagbag_import_timeout", "get_airflow_context_vars"):
+        if hasattr(sys.modules.get(_NAME), name):
+            yield f"{name} in {_NAME} is never called."
 
 
 def apply(settings: ModuleType, dag: DAG) -> bool:

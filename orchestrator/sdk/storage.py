@@ -11,6 +11,9 @@ from orchestrator.sdk.providers import ProvidersManager, driver
 class ObjectStoragePath:
     """Joining paths needs nothing installed; the first access connects."""
 
+    conn_id: str | None
+    storage_options: dict[str, Any]
+
     def __init__(self, *parts: Any, conn_id: str | None = None, **storage_options: Any) -> None:
         if isinstance(parts[0], ObjectStoragePath):
             conn_id = conn_id or parts[0].conn_id
@@ -32,6 +35,9 @@ class ObjectStoragePath:
 
     def __str__(self) -> str:
         return self._url
+
+    def __fspath__(self) -> str:
+        return self._url.removeprefix("file://")
 
     def __repr__(self) -> str:
         return f"ObjectStoragePath({self._url!r})"

@@ -308,3 +308,29 @@ class AssetOrTimeSchedule(Timetable):
 
     def next_dagrun_info(self, **kwargs: Any) -> DagRunInfo | None:
         return self.timetable.next_dagrun_info(**kwargs)
+
+
+def tick_after(timetable: Timetable, moment: datetime) -> datetime | None:
+    if isinstance(timetable, AssetOrTimeSchedule):
+        timetable = timetable.timetable
+    if isinstance(timetable, BuiltIn) and not isinstance(timetable.as_data(), model.Custom):
+        return timezone.convert_to_utc(timetable._timeline().following(moment))
+    last = DataInterval.exact(moment)
+    for _ in range(2):  # The first answer may be the interval that starts at this very moment.
+        info = timetable.next_dagrun_info(
+            last_automated_data_interval=last, restriction=TimeRestriction(None, None, True)
+        )
+        if info is None:
+            break
+        if (last := info.data_interval).start > moment:
+            return last.start
+    return None
+
+
+def tick_before(timetable: Timetable, moment: datetime) -> datetime | None:
+    """A custom timetable cannot be asked."""
+    if isinstance(timetable, AssetOrTimeSchedule):
+        timetable = timetable.timetable
+    if isinstance(timetable, BuiltIn):
+        return timezone.convert_to_utc(timetable._timeline().previous(moment))
+    return None

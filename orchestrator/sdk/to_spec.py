@@ -54,7 +54,7 @@ def describe(dag: DAG) -> DagSpec:
         start_date=start,
         end_date=end,
         catchup=None if dag.given_catchup is None else _flag("catchup", dag.given_catchup),
-        depends_on_past=bool(dag.depends_on_past),
+        depends_on_past=_flag("depends_on_past", dag.depends_on_past),
         max_active_runs=_count("max_active_runs", dag.max_active_runs),
         max_active_tasks=_count("max_active_tasks", dag.max_active_tasks),
         max_consecutive_failed_dag_runs=_count(
@@ -196,10 +196,10 @@ def _task(task: AbstractOperator, start: datetime | None, end: datetime | None) 
         trigger_rule=arguments.trigger_rule("trigger_rule", task.trigger_rule),
         start_date=None if first == start else first,
         end_date=None if last == end else last,
-        depends_on_past=bool(task.depends_on_past or task.wait_for_downstream),
+        depends_on_past=_flag("depends_on_past", task.depends_on_past or task.wait_for_downstream),
         ignore_first_depends_on_past=bool(task.ignore_first_depends_on_past),
         wait_for_past_depends_before_skipping=bool(task.wait_for_past_depends_before_skipping),
-        wait_for_downstream=bool(task.wait_for_downstream),
+        wait_for_downstream=_flag("wait_for_downstream", task.wait_for_downstream),
         retries=min(max(arguments.whole("retries", task.retries) or 0, 0), 2**30),
         retry_delay=arguments.duration("retry_delay", task.retry_delay) or timedelta(0),
         retry_backoff=2.0 if backoff is True else float(backoff or 0),
@@ -225,7 +225,7 @@ def _task(task: AbstractOperator, start: datetime | None, end: datetime | None) 
         mapped_group=group.group_id if group else None,
         inlets=_assets(task.inlets),
         outlets=_assets(task.outlets),
-        marks=getattr(task, "marks", None),
+        marks=getattr(task, "marks", None) if _is_marker(task) else None,
         owner=str(task.owner),
         display_name=None
         if task.task_display_name == task.task_id
@@ -247,6 +247,11 @@ def _assets(given: Any) -> tuple[AssetRef | AliasRef, ...]:
     """Anything else among inlets and outlets is lineage, which is for other tools."""
     conditions = (x.condition() for x in arguments.listed("", given) if isinstance(x, BaseAsset))
     return tuple(each for each in conditions if isinstance(each, AssetRef | AliasRef))
+
+
+def _is_marker(task: AbstractOperator) -> bool:
+    """By name, to spare the import. Any other operator's `marks` is its own affair."""
+    return any(base.__name__ == "ExternalTaskMarker" for base in type(task).__mro__)
 
 
 def _is_empty(task: AbstractOperator) -> bool:

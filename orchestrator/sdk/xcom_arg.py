@@ -37,7 +37,8 @@ def references(values: Iterable[Any], _around: tuple[int, ...] = ()) -> list[Pla
             parts = [getattr(value, name, None) for name in value.template_fields]
         else:
             continue
-        if parts and id(value) not in _around:
+        # The first test makes short work of a long list of plain values to map over.
+        if parts and not _LEAVES.issuperset(map(type, parts)) and id(value) not in _around:
             found += references(parts, (*_around, id(value)))
     return found
 

@@ -11,7 +11,7 @@ from orchestrator.sdk import bytecode
 # These start no thread and open no socket on import, or else mend that after a fork.
 _INSTALLED = (
     "pandas numpy scipy sklearn requests urllib3 httpx aiohttp sqlalchemy psycopg2 psycopg pymysql "
-    "boto3 botocore yaml jsonschema croniter pytz dateutil pydantic bs4 lxml openpyxl paramiko "
+    "boto3 botocore yaml jsonschema pytz dateutil pydantic bs4 lxml openpyxl paramiko "
     "cryptography redis pymongo slack_sdk tenacity attr attrs upath"
 )
 _STANDARD = (
@@ -19,6 +19,9 @@ _STANDARD = (
     "concurrent.futures unittest statistics tarfile"
 )
 _SAFE = tuple(f"{name}." for name in f"{_INSTALLED} {_STANDARD}".split())
+_INTEGRATIONS = "orchestrator.sdk.integrations."
+# The SQL provider imports a hook only when its task runs, and this is the usual one.
+_SQL_HOOK = "airflow.providers.postgres.hooks.postgres"
 _UNSAFE = ("airflow.providers.google",)  # gRPC does not survive a fork.
 
 
@@ -60,10 +63,12 @@ class LibraryWatch:
     def worth_warming(self) -> tuple[str, ...]:
         if self._is_tainted:
             return ()
-        ours = {name for name in sys.modules if name.startswith("orchestrator.sdk.")} - self._lean
+        ours = {name for name in sys.modules if name.startswith(_INTEGRATIONS)} - self._lean
         drivers = {name for each in ours for name in vars(sys.modules[each]).get("DRIVERS", ())}
         files = {name: getattr(sys.modules.get(name), "__file__", None) for name in self._names}
         installed = {name for name, file in files.items() if file and not bytecode.is_users(file)}
+        if any(name.startswith("airflow.providers.common.sql.") for name in installed):
+            drivers.add(_SQL_HOOK)
         found = (installed | ours | drivers) - self._lean
         return tuple(sorted(name for name in found if not name.startswith(_UNSAFE)))
 

@@ -11,7 +11,7 @@ from orchestrator.model.records import Notice
 from orchestrator.model.schedule import Cron, Custom, Events, Every
 from orchestrator.model.spec import DagSpec
 from orchestrator.rules import schedules, semantics
-from orchestrator.sdk import bytecode, plugins, runtime, scope
+from orchestrator.sdk import bytecode, plugins, policies, runtime, scope
 from orchestrator.sdk.dag import DAG
 from orchestrator.sdk.loading import Contents
 
@@ -46,7 +46,7 @@ def find_traps(path: str, contents: Contents, duration: float) -> Iterator[Notic
     for spec in contents.specs:
         for message in _traps(contents.dags[spec.dag_id], spec, duration):
             yield Notice(message, spec.dag_id, spec.line)
-    yield from map(Notice, plugins.notices())
+    yield from map(Notice, [*plugins.notices(), *policies.notices()])
 
 
 def _traps(dag: DAG, spec: DagSpec, duration: float) -> Iterator[str]:

@@ -38,7 +38,7 @@ def _runs(
     timetable: Timetable, last: Interval | None, within: TimeRestriction
 ) -> Iterator[RunPlan]:
     while info := timetable.next_dagrun_info(
-        last_automated_data_interval=last and DataInterval.of(last), restriction=within
+        last_automated_data_interval=DataInterval.of(last) if last else None, restriction=within
     ):
         interval = _interval(info.data_interval)
         if within.latest and interval.start > within.latest:

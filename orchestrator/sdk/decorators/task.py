@@ -120,7 +120,7 @@ task = TaskDecoratorCollection()
 def _as_task(function: Any) -> TaskDecorator:
     if isinstance(function, Expandable) and not isinstance(function, TaskDecorator):
         raise AirflowException("A task group cannot be a setup or a teardown.")
-    return function if isinstance(function, TaskDecorator) else task.python(function)  # type: ignore[no-any-return]
+    return function if isinstance(function, TaskDecorator) else task.python(function)
 
 
 def setup(function: Any) -> TaskDecorator:

@@ -1,4 +1,4 @@
-"""`celery worker`: claims the attempts that the broker offers, and runs them as the leader would."""
+"""`celery worker`: claims the attempts that the broker offers, and runs them."""
 
 import logging
 import os

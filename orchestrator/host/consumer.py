@@ -46,7 +46,7 @@ class Mailbox:
 class Consumer:
     def __init__(self, app: Any, name: str, queues: Sequence[str], concurrency: int) -> None:
         self.deliveries = Mailbox()  # Of pairs: a sealed offer, and how to acknowledge it.
-        app.task(name=broker.TASK)(lambda sealed: None)  # Celery drops what has no known name.
+        app.task(name=broker.TASK)(_attempt)
         worker = app.WorkController(
             hostname=f"celery@{name}",
             queues=list(queues),
@@ -66,6 +66,10 @@ class Consumer:
         """Messages that are not acknowledged go back to the broker."""
         state.should_stop = 0
         self._pool.acknowledged.put((None, None))
+
+
+def _attempt(sealed: str) -> None:
+    """Celery drops a message unless it knows a task of that name."""
 
 
 class _Pool(BasePool):  # type: ignore[misc]

@@ -20,7 +20,7 @@ _REVIEW_EVERY = 0.9  # Seconds; a little less than between the leader's ticks.
 
 
 class Dispatcher:
-    """The broker may lose or repeat a message. Only a thread talks to it, since it may also hang."""
+    """The broker may lose or repeat a message. It may also hang, so a thread talks to it."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

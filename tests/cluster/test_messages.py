@@ -1,0 +1,149 @@
+"""Whatever the broker does with a message, each attempt starts once."""
+
+import json
+import signal
+from base64 import b64decode
+
+import pytest
+
+from orchestrator.host import broker
+
+QUEUES = ("default", "unserved", "doubled", "elsewhere", "narrow")
+
+
+@pytest.fixture(scope="module")
+def worker(cluster):
+    home = cluster.machine("worker")
+    home.process = cluster.start(home, "celery worker -q default,narrow -c 2")
+    return home
+
+
+def await_messages(cluster, queue, count):
+    client = cluster.broker.client
+    cluster.wait_for(lambda: client.llen(queue) >= count, f"{count} message(s)")
+    return client.lrange(queue, 0, -1)
+
+
+def await_acknowledged(cluster, queue):
+    client = cluster.broker.client
+    cluster.wait_for(lambda: not client.llen(queue) and not client.hlen("unacked"), "the acks")
+
+
+def test_a_message_is_acknowledged_when_its_task_has_ended(cluster, worker):
+    run = cluster.hold("default", "late")
+    assert cluster.broker.client.hlen("unacked") == 1
+    cluster.wait_for(lambda: '"late"' in (cluster.main.instances(run)["hold"].rendered or ""))
+    assert cluster.finish(run) == 1
+    await_acknowledged(cluster, "default")
+    assert cluster.story(run) == ["start on worker"]
+
+
+def test_a_worker_takes_no_more_than_it_has_room_for(cluster, worker):
+    held = [cluster.hold("narrow", f"narrow{number}") for number in range(2)]
+    third = cluster.trigger("narrow", "narrow2")
+    await_messages(cluster, "narrow", 1)
+    assert "for room on" in cluster.main.cli("why narrow hold --run narrow2").stdout
+    assert not cluster.notes(third)
+    assert [cluster.finish(run) for run in (*held, third)] == [1, 1, 1]
+
+
+def test_a_lost_message_is_sent_again_and_a_backlog_is_not(cluster):
+    conf = {"password": "hunter2-hunter2"}
+    runs = [cluster.trigger("unserved", f"unserved{number}", conf=conf) for number in range(3)]
+    messages = await_messages(cluster, "unserved", 3)
+    bodies = [b64decode(json.loads(message)["body"]) for message in messages]
+    assert not any(b"hunter2" in text for text in (*messages, *bodies))
+    assert "No worker serves its queue, unserved" in cluster.main.cli("why unserved hold").stdout
+    for _ in range(2):  # The others sit through these reviews, and are not sent again.
+        cluster.broker.client.rpop("unserved")
+        assert len(await_messages(cluster, "unserved", 3)) == 3
+    cluster.start(cluster.machine("late"), "celery worker -q unserved")
+    assert [cluster.finish(run) for run in runs] == [1, 1, 1]
+    assert {len(cluster.notes(run)) for run in runs} == {1}
+
+
+def test_doubled_late_misrouted_and_made_up_messages_start_nothing(cluster, worker):
+    client = cluster.broker.client
+    run, elsewhere = (
+        cluster.trigger("doubled", "doubled"),
+        cluster.trigger("elsewhere", "elsewhere"),
+    )
+    [message], [misrouted] = (await_messages(cluster, name, 1) for name in QUEUES[2:4])
+    client.lpush("doubled", message, message)
+    cluster.start(cluster.machine("second"), "celery worker -q doubled")
+    cluster.wait_for(lambda: cluster.notes(run))
+    client.lpush("doubled", message)
+    assert cluster.finish(run) == 1
+    client.lpush("doubled", message)
+    client.lpush("default", misrouted)
+    app = broker.make_app(cluster.main.db)
+    for arguments in (["made up"], ["é"], [1, 2], []):
+        app.send_task(broker.TASK, arguments, queue="default", ignore_result=True)
+    app.close()
+    for queue in ("doubled", "default"):
+        await_acknowledged(cluster, queue)
+    assert cluster.story(run) == ["start on second"]
+    assert cluster.main.states(elsewhere) == {"hold": "queued"}
+    assert "Dropped a message" in worker.output()
+
+
+def test_a_restart_of_the_broker_loses_no_task(cluster, worker):
+    before = cluster.hold("default", "before")
+    cluster.broker.close()
+    during = cluster.trigger("default", "during")
+    cluster.await_state(during, "queued")
+    cluster.broker.start()
+    assert [cluster.finish(run) for run in (during, before)] == [1, 1]
+    assert cluster.finish(cluster.hold("default", "after")) == 1
+    assert "Traceback" not in worker.output() + cluster.main.output()
+
+
+def test_a_frozen_broker_does_not_hold_up_the_scheduler(cluster, worker):
+    running = cluster.hold("default", "running")
+    cluster.broker.process.send_signal(signal.SIGSTOP)
+    try:
+        queued = cluster.trigger("default", "queued")
+        cluster.await_state(queued, "queued")
+        assert cluster.finish(running) == 1
+    finally:
+        cluster.broker.process.send_signal(signal.SIGCONT)
+    assert cluster.finish(queued) == 1
+
+
+def test_the_next_leader_sends_what_the_last_one_queued(cluster, worker):
+    running = cluster.hold("default", "across")
+    cluster.broker.close()
+    queued = cluster.trigger("default", "inherited")
+    cluster.await_state(queued, "queued")
+    cluster.scheduler.kill()
+    cluster.broker.start()
+    cluster.let_go(running)
+    cluster.scheduler = cluster.start(cluster.main, "scheduler")
+    assert [cluster.finish(run) for run in (running, queued)] == [1, 1]
+
+
+def test_a_backfill_without_a_daemon_uses_the_workers(cluster, worker):
+    cluster.scheduler.terminate()
+    cluster.scheduler.wait()
+    cluster.write(
+        "daily.py",
+        """
+        from datetime import datetime
+        from airflow import DAG
+        from airflow.operators.bash import BashOperator
+
+        with DAG("daily", schedule="@daily", start_date=datetime(2024, 1, 1), catchup=False):
+            BashOperator(task_id="echo", bash_command="echo on $AIRFLOW_HOME")
+        """,
+    )
+    cluster.main.cli("dags backfill daily -s 2024-01-01 -e 2024-01-02")
+    for run in cluster.main.wait_for_runs("daily", 2):
+        assert f"on {worker.path}" in worker.task_log(run, "echo")
+
+
+def test_what_is_queued_runs_after_a_switch_to_the_local_executor(cluster):
+    cluster.scheduler.kill()
+    cluster.start(cluster.machine("local", core__executor="LocalExecutor"), "scheduler")
+    for run in cluster.main.runs("elsewhere"):
+        assert cluster.finish(run) == 1
+        assert cluster.story(run) == ["start on local"]

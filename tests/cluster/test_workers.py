@@ -1,0 +1,200 @@
+"""A worker's tasks when the worker is stopped, killed, frozen or cut off."""
+
+import signal
+
+import pytest
+
+from tests.harness import is_alive
+
+FAULTS = ("killed", "frozen", "cut_off")
+QUEUES = ("default", *FAULTS, "restarted", "outage", "doubt", "stopped")
+
+
+@pytest.fixture(scope="module")
+def worker(cluster):
+    home = cluster.machine("worker")
+    home.process = cluster.start(home, "celery worker")
+    return home
+
+
+def test_tasks_are_dead_before_they_are_retried_elsewhere(cluster):
+    database, broker = cluster.cable(cluster.database_url), cluster.cable(cluster.broker.url)
+    cabled = {"database__sql_alchemy_conn": database.url, "celery__broker_url": broker.url}
+    processes, runs = {}, {}
+    for fault in FAULTS:
+        settings = cabled if fault == "cut_off" else {}
+        home = cluster.machine(fault, orchestrator__worker_timeout=6, **settings)
+        processes[fault] = home.start(f"celery worker -q {fault} -c 1")
+    for fault in FAULTS:
+        runs[fault] = cluster.hold(fault, f"stubborn_{fault}")
+    for run in runs.values():  # From here on, the workers leave the write lock alone.
+        cluster.wait_for(lambda run=run: cluster.main.instances(run)["hold"].rendered)
+    processes["killed"].kill()
+    processes["frozen"].send_signal(signal.SIGSTOP)
+    for cable in (database, broker):
+        cable.is_plugged.clear()
+    spare = cluster.start(cluster.machine("spare"), f"celery worker -q {','.join(FAULTS)}")
+    for fault, run in runs.items():
+        cluster.wait_for(lambda run=run: "start on spare" in cluster.story(run), "the retry")
+        assert cluster.story(run) == [f"start on {fault}", f"on_kill on {fault}", "start on spare"]
+        assert not is_alive(cluster.notes(run)[0][1])
+
+    # Their late reports change nothing, and they take on work again.
+    processes["frozen"].send_signal(signal.SIGCONT)
+    for cable in (database, broker):
+        cable.is_plugged.set()
+    back = {processes[fault].pid for fault in FAULTS[1:]}
+    cluster.wait_for(lambda: back <= {each.pid for each in cluster.workers()}, "their heartbeats")
+    assert [cluster.finish(run) for run in runs.values()] == [2, 2, 2]
+    spare.terminate()
+    assert spare.wait() == 0
+    for fault in FAULTS[1:]:
+        run = cluster.hold(fault, f"again_{fault}")
+        assert (cluster.finish(run), cluster.story(run)) == (1, [f"start on {fault}"])
+
+
+def test_a_restarted_worker_adopts_its_tasks(cluster):
+    home = cluster.machine("restarted", orchestrator__worker_timeout=120)
+    process = home.start("celery worker -q restarted")
+    first, second = cluster.hold("restarted", "first"), cluster.hold("restarted", "second")
+    process.send_signal(signal.SIGHUP)
+    cluster.wait_for(lambda: home.output().count("Running up to") == 2, "the restart")
+    assert cluster.finish(first) == 1
+    process.kill()
+    process.wait()
+    cluster.let_go(second)
+    home.start("celery worker -q restarted")
+    assert cluster.finish(second) == 1
+    assert cluster.story(first) == cluster.story(second) == ["start on restarted"]
+
+
+def test_a_commit_whose_answer_is_lost_loses_nothing(cluster):
+    database = cluster.cable(cluster.database_url)
+    home = cluster.machine("doubt", database__sql_alchemy_conn=database.url)
+    cluster.start(home, "celery worker -q doubt")
+    database.hang_up_after = b"COMMIT"  # That of the claim.
+    run = cluster.hold("doubt", "doubt")
+    assert database.hang_up_after is None
+    cluster.wait_for(lambda: cluster.main.instances(run)["hold"].rendered)
+    database.hang_up_after = b"INSERT INTO orc_change"  # That of the report.
+    assert (cluster.finish(run), cluster.story(run)) == (1, ["start on doubt"])
+    assert database.hang_up_after is None
+
+
+@pytest.mark.parametrize(
+    ("command", "state", "story"),
+    [
+        ("mark default hold {} failed", "failed", ["start", "on_kill"]),
+        ("clear default --run-id {} -t hold", "running", ["start", "on_kill", "start"]),
+    ],
+    ids=["mark", "clear"],
+)
+def test_an_action_on_another_machine_stops_the_task(cluster, worker, command, state, story):
+    run = cluster.hold("default", state)
+    cluster.main.cli(f"tasks {command.format(run.run_id)} --yes")
+    cluster.wait_for(lambda: [note[0] for note in cluster.notes(run)] == story, story)
+    cluster.wait_for(lambda: not is_alive(cluster.notes(run)[0][1]))
+    cluster.await_state(run, state)
+    cluster.let_go(run)
+
+
+def test_stop_lets_tasks_finish(cluster):
+    home = cluster.machine("stopped")
+    assert "No worker" in home.cli("celery stop", code=1).stderr
+    process = home.start("celery worker -q stopped -H w1@here --without-gossip --autoscale 4,1")
+    run = cluster.hold("stopped", "stopped")
+    home.cli("celery check")
+    listed = cluster.main.json("celery list-workers")
+    assert [each["queues"] for each in listed if each["pid"] == str(process.pid)] == [["stopped"]]
+    home.cli("celery stop")
+    cluster.wait_for(lambda: "Waiting up to" in home.output())
+    assert (cluster.finish(run), process.wait()) == (1, 0)
+    assert process.pid not in {each.pid for each in cluster.workers()}
+    home.cli("celery check", code=1)
+
+
+SAYS = """
+    from airflow import DAG
+    from airflow.operators.bash import BashOperator
+
+    with DAG("{0}", schedule=None):
+        BashOperator(task_id="say", bash_command="echo {1} version", queue="{2}")
+"""
+
+
+@pytest.mark.parametrize("copy", ["lacks", "has an older copy of"])
+def test_a_worker_waits_for_its_copy_of_the_file(cluster, worker, copy):
+    name = copy.split()[0]
+    if copy != "lacks":
+        worker.write(f"{name}.py", SAYS.format(name, "old", "default"))
+    cluster.main.write(f"{name}.py", SAYS.format(name, "new", "default"))
+    run = cluster.trigger(name, "run")
+    cluster.wait_for(lambda: f"{copy} {name}.py" in worker.output())
+    worker.write(f"{name}.py", SAYS.format(name, "new", "default"))
+    assert cluster.await_state(run, "success", "say").try_number == 1
+    assert "new version" in worker.task_log(run, "say")
+
+
+def test_a_file_that_never_arrives_fails_the_task_with_the_cause(cluster):
+    home = cluster.machine("bare", orchestrator__worker_timeout=4)
+    home.start("celery worker -q bare")
+    cluster.main.write("never.py", SAYS.format("never", "new", "bare"))
+    run = cluster.trigger("never", "run")
+    cluster.await_state(run, "failed", "say")
+    assert f"lacks never.py in {home.dags}" in home.task_log(run, "say")
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "message"),
+    [
+        ("celery worker", {"core__executor": "LocalExecutor"}, "to CeleryExecutor"),
+        ("celery worker", {"core__fernet_key": ""}, "is not the one that the database"),
+        ("celery worker", {"celery__broker_url": "nosuch://127.0.0.1"}, "not the URL of a broker"),
+        ("celery worker -c 0", {}, "--concurrency"),
+        ("scheduler", {"core__executor": "KubernetesExecutor"}, "not available here"),
+        ("scheduler", {"database__sql_alchemy_conn": "sqlite:///$AIRFLOW_HOME/db"}, "PostgreSQL"),
+    ],
+)
+def test_what_cannot_work_is_refused(cluster, command, settings, message):
+    done = cluster.machine("refused", **settings).cli(command, code=None)
+    assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_missing_extra_is_named(cluster):
+    home = cluster.machine("plain")
+    hidden = "import sys; sys.modules['celery'] = None; from orchestrator.cli import main; main()"
+    home.command = [home.command[0], "-c", hidden]
+    for command in ("celery worker", "scheduler"):
+        assert "the extra `celery`" in home.cli(command, code=1).stderr
+
+
+def test_an_outcome_outlasts_an_outage_of_the_database(cluster):
+    database = cluster.cable(cluster.database_url)
+    home = cluster.machine(
+        "outage", database__sql_alchemy_conn=database.url, orchestrator__worker_timeout=120
+    )
+    cluster.write(
+        "quiet.py",
+        f"""
+        from airflow import DAG
+        from airflow.operators.bash import BashOperator
+
+        with DAG("quiet", schedule=None):
+            wait = "touch began; until [ -e gate ]; do sleep 0.02; done"
+            BashOperator(task_id="wait", bash_command=wait, cwd={str(home.path)!r}, queue="outage")
+        """,
+    )
+    process = home.start("celery worker -q outage")
+    run = cluster.trigger("quiet", "run")
+    cluster.wait_for((home.path / "began").exists)
+    cluster.wait_for(lambda: cluster.main.instances(run)["wait"].rendered)
+    database.is_plugged.clear()
+    (home.path / "gate").touch()
+    jobs = home.path.glob(f".orchestrator/*/jobs/{cluster.main.instances(run)['wait'].attempt}")
+    [job] = jobs
+    cluster.wait_for(lambda: b"Outcome" in job.read_bytes(), "the outcome on disk")
+    process.kill()
+    process.wait()
+    database.is_plugged.set()
+    home.start("celery worker -q outage")
+    assert cluster.await_state(run, "success", "wait").try_number == 1

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any, ClassVar, Literal
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from orchestrator.model import spec
+from orchestrator.rules.asset_uri import normal_uri
 from orchestrator.sdk import scope
 
 
@@ -28,24 +28,6 @@ class BaseAsset:
         return AssetAll(self, other)
 
 
-def _normal_uri(given: object) -> str:
-    """As Airflow stores it: no login, no trailing slash, and the query in order."""
-    uri = str(given)
-    if not uri.strip() or len(uri) > 3000:
-        raise ValueError("An asset needs a name or URI of 1 to 3000 characters.")
-    parts = urlsplit(uri)
-    if not parts.scheme or parts.scheme.startswith("x-"):
-        return uri
-    if parts.scheme == "airflow":
-        raise ValueError(f"The scheme of asset {uri!r} is reserved; choose another.")
-    return parts._replace(
-        netloc=parts.netloc.rpartition("@")[2],
-        path=parts.path.rstrip("/") or "/",
-        query=urlencode(sorted(parse_qsl(parts.query))),
-        fragment="",
-    ).geturl()
-
-
 class Asset(BaseAsset):
     asset_type: ClassVar[str] = "asset"
 
@@ -63,7 +45,7 @@ class Asset(BaseAsset):
             raise TypeError(f"{type(self).__name__}() needs a name or a uri.")
         if isinstance(uri, dict):  # Airflow 2's Dataset(uri, extra).
             uri, extra = None, uri
-        self.uri = _normal_uri(name if uri is None else uri)
+        self.uri = normal_uri(name if uri is None else uri)
         self.name = self.uri if name is None or uri is None else str(name)
         self.group = group or self.asset_type
         self.extra = extra or {}
@@ -74,7 +56,7 @@ class Asset(BaseAsset):
         """An asset that is defined elsewhere."""
         if (name is None) == (uri is None):
             raise TypeError("Asset.ref() takes either name= or uri=.")
-        return AssetRef(name, uri and _normal_uri(uri))
+        return AssetRef(name, uri and normal_uri(uri))
 
     def condition(self) -> spec.AssetRef:
         return spec.AssetRef(self.uri, self.name)

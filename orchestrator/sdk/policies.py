@@ -27,6 +27,10 @@ def is_installed() -> bool:
 
 
 def notices() -> Iterator[str]:
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="airflow.policy"):
+        yield f"The installed policy {entry.value} is not applied. Import its functions in {_NAME}."
     for name in ("get_dagbag_import_timeout", "get_airflow_context_vars"):
         if hasattr(sys.modules.get(_NAME), name):
             yield f"{name} in {_NAME} is never called."

@@ -1,4 +1,4 @@
-"""`doctor` and `db import-airflow`."""
+"""`doctor`, `db import-airflow` and `db export-airflow`."""
 
 import os
 import re
@@ -9,29 +9,45 @@ from datetime import UTC, datetime
 from functools import partial
 
 import click
+from sqlalchemy import URL
 
 from orchestrator.actions.dags import backlog
 from orchestrator.cli import options, session
-from orchestrator.cli.output import Row, counted, iso, print_rows, say, warn
+from orchestrator.cli.output import Row, counted, iso, print_rows, say, some_of, warn
 from orchestrator.cli.scanning import File, scan
 from orchestrator.cli.tree import FAILED
 from orchestrator.config import Config
 from orchestrator.config.check import HARMLESS, check
 from orchestrator.host import timetables
-from orchestrator.model.errors import NotFound, OrchestratorError
+from orchestrator.model.errors import Conflict, NotFound, OrchestratorError
+from orchestrator.model.messages import FindRuns
 from orchestrator.model.records import Dag
 from orchestrator.model.schedule import Continuous, Interval, RunPlan
+from orchestrator.model.states import UNFINISHED_RUNS
 from orchestrator.rules.schedules import Timeline, summary
+from orchestrator.store import meta, runs
 from orchestrator.store.database import Database
+from orchestrator.store.leadership import has_leader
 from orchestrator.store.schema import open_database
 from orchestrator.store.url import parse_url
-from orchestrator.takeover import importing, schedules
+from orchestrator.takeover import handback, importing, schedules
 from orchestrator.takeover.guard import sign_of_life
 from orchestrator.takeover.rehearsal import rehearsal
 from orchestrator.takeover.source import Source, locate, open_source
 
 _PROVIDER_HINT = re.compile(r"`orchestrator providers install ([\w-]+)`")
 _COLOURS = {"error": "red", "warning": "yellow"}
+
+
+def _airflows(db: Database, url: str | None) -> URL:
+    if url:
+        return parse_url(url if "://" in url else f"sqlite:///{url}", "URL")
+    if found := locate(db):
+        return found
+    raise NotFound(
+        f"Neither {db} nor an airflow.db in {db.config.home} holds Airflow's tables. Set "
+        "AIRFLOW_HOME, or name the database by its URL."
+    )
 
 
 @click.command()
@@ -46,15 +62,7 @@ def import_airflow(url: str | None, dry_run: bool) -> None:
     config = Config()
     with ExitStack() as stack:
         real = stack.enter_context(closing(Database(config)))
-        found = (
-            parse_url(url if "://" in url else f"sqlite:///{url}", "URL") if url else locate(real)
-        )
-        if not found:
-            raise NotFound(
-                f"Neither {real} nor an airflow.db in {config.home} holds Airflow's tables. Set "
-                "AIRFLOW_HOME, or name the database: `orchestrator db import-airflow URL`."
-            )
-        source = stack.enter_context(open_source(found, config))
+        source = stack.enter_context(open_source(_airflows(real, url), config))
         total = importing.count_runs(source)
         if sign := sign_of_life(source, config):
             warn(f"{sign} Stop Airflow and import again before you schedule here.")
@@ -65,6 +73,28 @@ def import_airflow(url: str | None, dry_run: bool) -> None:
     click.echo(f"{'Would import' if dry_run else 'Imported'} {report.summary()}.")
     for line in report.remarks():
         click.echo(line)
+
+
+@click.command()
+@click.argument("url", required=False)
+def export_airflow(url: str | None) -> None:
+    """Print SQL that tells Airflow which runs have ended here, and which DAGs are paused.
+
+    To switch back, stop the scheduler and apply it to Airflow's database with psql or sqlite3. URL
+    is as for import-airflow, and is only read.
+    """
+    db = session.database()
+    if has_leader(db):
+        raise Conflict("A scheduler is running, so more runs could end. Stop it first.")
+    with open_source(_airflows(db, url), db.config) as source, db.read() as c:
+        importing.check_version(source)
+        if meta.imported_dialect(c) is None:
+            raise Conflict("Nothing was imported from Airflow, so its pause states would be lost.")
+        for statement in handback.statements(c, source):
+            click.echo(statement)
+        if left := runs.find(c, FindRuns(states=tuple(UNFINISHED_RUNS))):
+            names = some_of([f"{run.dag_id} {run.run_id}" for run in left])
+            warn(f"Airflow is not told of these unfinished runs. Let them end first: {names}.")
 
 
 class _Checkup:
@@ -133,8 +163,8 @@ def _check_history(real: Database, db: Database, out: _Checkup) -> dict[str, Int
 
 
 def _try_import(source: Source, db: Database, out: _Checkup) -> None:
-    runs = counted(importing.count_runs(source), "run")
-    out.section("History", f"{runs} of Airflow {source.dialect} in {source}")
+    total = counted(importing.count_runs(source), "run")
+    out.section("History", f"{total} of Airflow {source.dialect} in {source}")
     if sign := sign_of_life(source, db.config):
         out.finding("warning", f"{sign} Nothing is scheduled here until Airflow has stopped.")
     if not importing.is_behind(db, source):

@@ -5,25 +5,26 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import Row, insert, select
+from sqlalchemy import insert, select
 
 from orchestrator.model.changes import DagChanged
 from orchestrator.model.records import UNMAPPED
+from orchestrator.rules.asset_uri import normal_uri
 from orchestrator.store import assets, changes
 from orchestrator.store.rows import in_batches, upsert
 from orchestrator.store.tables import asset_delivery, asset_event
 from orchestrator.takeover import ledger, values
 from orchestrator.takeover.move import Move
-from orchestrator.takeover.source import Source, instant
+from orchestrator.takeover.source import Row, Source, instant
 
 _ADD = insert(asset_event).returning(asset_event.c.id, sort_by_parameter_order=True)
 
 
 def bring(move: Move) -> None:
     source, asset = move.source, move.source.asset
-    name = source.column(asset, "name", f"{asset}.uri")
+    name = source.column(asset, "name")
     for uri, asset_name in source.rows(f"SELECT uri, {name} FROM {asset}"):
-        assets.register(move.c, uri, asset_name or uri)
+        assets.register(move.c, *_identity(uri, asset_name))
     query = f"""
         SELECT e.id, {_key(source)} AS key, {source.time("e.timestamp")} AS at, {asset}.uri,
             {name} AS name, {source.json("e.extra")} AS extra,
@@ -49,7 +50,7 @@ def attach(move: Move, pks: dict[int, int]) -> None:
     _deliver(move, [(key, dag_id, pks[run]) for key, dag_id, run in rows])
 
 
-def pending(source: Source) -> dict[str, Row[Any]]:
+def pending(source: Source) -> dict[str, Row]:
     """Airflow queues assets, not events. A run takes those since the DAG's last such run."""
     asset = source.asset
     position = "run_after" if source.dialect == 3 else "execution_date"
@@ -57,12 +58,9 @@ def pending(source: Source) -> dict[str, Row[Any]]:
         SELECT {_key(source)}, q.target_dag_id
         FROM {asset}_dag_run_queue q JOIN {asset}_event e ON e.{asset}_id = q.{asset}_id
         WHERE e.id = (SELECT max(id) FROM {asset}_event WHERE {asset}_id = q.{asset}_id)
-           OR e.timestamp >= coalesce((
+           OR e.timestamp > coalesce((
                 SELECT max({position}) FROM dag_run
-                WHERE dag_id = q.target_dag_id AND run_type = '{asset}_triggered'), q.created_at)
-          AND NOT EXISTS (
-                SELECT 1 FROM dagrun_{asset}_event JOIN dag_run ON id = dag_run_id
-                WHERE event_id = e.id AND dag_id = q.target_dag_id)
+                WHERE dag_id = q.target_dag_id AND run_type = '{asset}_triggered'), '1970-01-01')
         ORDER BY e.id, q.target_dag_id""")
     return {"/".join(row): row for row in rows}
 
@@ -80,6 +78,14 @@ def _key(source: Source) -> str:
     return f"CAST(e.id AS TEXT) || ' ' || {source.time('e.timestamp')}"
 
 
+def _identity(uri: str, name: str | None) -> tuple[str, str]:
+    """Before 2.9 Airflow stored a URI as it was typed, and since 3 it names the asset so."""
+    with suppress(ValueError):  # No DAG that loads here can name such an asset.
+        uri = uri if name else normal_uri(uri)
+        name = name if name and normal_uri(name) != uri else None
+    return uri, name or uri
+
+
 def _aliases(source: Source, first: int, last: int) -> dict[int, tuple[str, ...]]:
     found: dict[int, tuple[str, ...]] = defaultdict(tuple)
     if source.has(links := f"{source.asset}_alias_{source.asset}_event"):
@@ -91,13 +97,14 @@ def _aliases(source: Source, first: int, last: int) -> dict[int, tuple[str, ...]
     return found
 
 
-def _event(row: Row[Any], aliases: tuple[str, ...]) -> dict[str, Any]:
+def _event(row: Row, aliases: tuple[str, ...]) -> dict[str, Any]:
+    uri, name = _identity(row.uri, row.name)
     extra = {}
     with suppress(ValueError):  # Airflow 2 took any JSON here, although it asks for a dict.
         extra = values.as_dict(row.extra)
     return {
-        "uri": row.uri,
-        "name": row.name or row.uri,
+        "uri": uri,
+        "name": name,
         "aliases": aliases,
         "extra": extra,
         "created_at": instant(row.at),

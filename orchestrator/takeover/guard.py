@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from orchestrator.config import Config
-from orchestrator.model.errors import Conflict, Unavailable
+from orchestrator.model.errors import Conflict, Invalid, Unavailable
 from orchestrator.store.database import Database
 from orchestrator.takeover.source import Source, instant, locate, open_source
 
@@ -34,7 +34,8 @@ def import_if_behind(db: Database) -> None:
 def refuse_if_airflow_schedules(db: Database) -> None:
     """For the leader to call now and then, in case somebody starts Airflow again."""
     if url := locate(db):
-        with suppress(Unavailable), open_source(url, db.config) as source:
+        # Not being able to look just now is no reason to stop.
+        with suppress(Unavailable, Invalid), open_source(url, db.config) as source:
             _refuse_if_at_work(source, db.config)
 
 

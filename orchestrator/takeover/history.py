@@ -3,25 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import Row, insert, select
+from sqlalchemy import insert, select
 
 from orchestrator.model.changes import DagChanged, RunsChanged
 from orchestrator.model.records import Run
-from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType
+from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType, TaskState
 from orchestrator.store import backfills, changes, repairs, runs, tables
 from orchestrator.store.rows import new_row
 from orchestrator.takeover import ledger, values
 from orchestrator.takeover.move import Move
 from orchestrator.takeover.report import Remark
-from orchestrator.takeover.source import Source, instant
+from orchestrator.takeover.source import Row, Source, instant
 
 UNFINISHED = "dag_run.state IN ('queued', 'running')"
 _RUNS_A_BATCH = 500
-_REPAIRS = ("clear", "run_task", "mark_success", "mark_failed", "mark_skipped")
-_REPAIRS += ("mark_run_success", "mark_run_failed", "mark_run_queued")
+_MARKS = [f"mark_{what}{state}" for what in ("", "run_") for state in TaskState]
+_REPAIRS = ("clear", "run_task", *_MARKS)
 _TYPES = {kind.label(dialect): kind for kind in RunType for dialect in (2, 3)}
 _OUR_LAYOUT = (
     "dag_id={{ ti.dag_id }}/run_id={{ ti.run_id }}/task_id={{ ti.task_id }}/{% if ti.map_index >= 0"
@@ -49,7 +48,7 @@ def bring(move: Move, only_unfinished: bool) -> Iterator[tuple[int, dict[int, Ru
         if text.replace("|default(ti.try_number)", "") != _OUR_LAYOUT
     }
     for batch in move.source.batches(_query(move.source, only_unfinished), _RUNS_A_BATCH):
-        by_key = {f"{row.dag_id}/{row.run_id}": row for row in batch}
+        by_key = {ledger.run_key(row.dag_id, row.run_id): row for row in batch}
         known = ledger.entries(c, "run", by_key)
         news, taken, outdated = {}, {}, []
         for key, row in by_key.items():
@@ -57,7 +56,7 @@ def bring(move: Move, only_unfinished: bool) -> Iterator[tuple[int, dict[int, Ru
             before = known.get(key)
             if before and before.digest == digest:
                 continue
-            news[key] = ledger.Entry(digest, before and before.became)
+            news[key] = ledger.Entry(digest, before.became if before else None)
             run = _run(move, row, layouts.get(row.log_template_id))
             clashing = runs.clashing(c, run) if run.dag_id in with_runs else []
             if twin := _twin(run, clashing):
@@ -73,7 +72,7 @@ def bring(move: Move, only_unfinished: bool) -> Iterator[tuple[int, dict[int, Ru
             if any(other.run_id == run.run_id and other is not twin for other in clashing):
                 # After a change of dialect, one id can name two different runs.
                 run = replace(run, run_id=f"{run.run_id}_airflow")
-            news[key] = ledger.Entry(digest, str(run.end_date))
+            news[key] = ledger.Entry(digest, ledger.outcome_of(run))
             taken[row.id] = run
         ledger.note(c, "run", news)
         yield len(batch), _store(move, taken, outdated)
@@ -93,7 +92,7 @@ def _twin(run: Run, clashing: list[Run]) -> Run | None:
 
 def _has_ended_here(twin: Run, run: Run, before: ledger.Entry | None) -> bool:
     """Then it stays, unless it failed and the same run has succeeded in Airflow."""
-    if twin.state in UNFINISHED_RUNS or (before and before.became == str(twin.end_date)):
+    if twin.state in UNFINISHED_RUNS or ledger.is_copy(twin, before):
         return False
     outcomes = twin.state, run.state
     return twin.run_id != run.run_id or outcomes != (RunState.FAILED, RunState.SUCCESS)
@@ -134,7 +133,7 @@ def _query(source: Source, only_unfinished: bool) -> str:
         FROM dag_run {f"WHERE {UNFINISHED}" * only_unfinished} ORDER BY id"""
 
 
-def _run(move: Move, row: Row[Any], log_template: str | None) -> Run:
+def _run(move: Move, row: Row, log_template: str | None) -> Run:
     name = f"{row.dag_id} {row.run_id}"
     run_type = _TYPES.get(row.run_type, RunType.MANUAL)
     state = RunState(row.state) if row.state in tuple(RunState) else RunState.FAILED

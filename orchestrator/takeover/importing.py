@@ -14,14 +14,14 @@ from orchestrator.takeover.source import Source
 
 def is_behind(db: Database, source: Source) -> bool:
     """Whether anything has happened in Airflow since the last import."""
-    _check_version(source)
+    check_version(source)
     with db.read() as c:
         last = ledger.entries(c, "source", [str(source)]).get(str(source))
     return last != _state_of(source)
 
 
 def count_runs(source: Source) -> int:
-    _check_version(source)
+    check_version(source)
     return int(source.rows("SELECT count(*) FROM dag_run")[0][0])
 
 
@@ -34,7 +34,7 @@ def run(
     only_unfinished: bool = False,
 ) -> Report:
     """All or nothing. `advance` is told of each batch of runs that has been dealt with."""
-    _check_version(source)
+    check_version(source)
     with db.read() as c:
         has_key = meta.get(c, meta.KEY_FINGERPRINT)
     if has_key:  # A first key is noted only once it has proved to be Airflow's.
@@ -59,13 +59,13 @@ def run(
     return move.report
 
 
-def _check_version(source: Source) -> None:
+def check_version(source: Source) -> None:
     if not source.has("dag_run"):
         raise Invalid(f"{source} has none of Airflow's tables. Check its name and its schema.")
     if not source.has("dag_run", "updated_at") or not source.has("dag_run_note"):
         raise Invalid(
             f"{source} is from an Airflow older than 2.6. Upgrade it with Airflow 2.6 or later "
-            "first. To start without its history, use a new AIRFLOW_HOME and a new database."
+            "first. To start without its history, move it away or configure another."
         )
 
 

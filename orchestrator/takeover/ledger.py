@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
+from orchestrator.model.records import Run
 from orchestrator.store.rows import in_batches, upsert
 from orchestrator.store.tables import audit, imported
 
@@ -23,6 +24,19 @@ class Entry(NamedTuple):
 
 def digest(*values: object) -> str:
     return blake2b(repr(values).encode(), digest_size=8).hexdigest()
+
+
+def run_key(dag_id: str, run_id: str) -> str:
+    return f"{dag_id}/{run_id}"
+
+
+def outcome_of(run: Run) -> str:
+    return f"{run.state} {run.end_date}"
+
+
+def is_copy(run: Run, entry: Entry | None) -> bool:
+    """Whether our run has still the outcome that it was imported with."""
+    return entry is not None and entry.became == outcome_of(run)
 
 
 def entries(c: Connection, kind: str, keys: Iterable[str]) -> dict[str, Entry]:

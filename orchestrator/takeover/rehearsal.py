@@ -42,4 +42,4 @@ def _copy(real: Database, scratch: Database) -> None:
             if table.name in present and table not in _LEFT_EMPTY:
                 c.execute(delete(table))
                 for batch in source.execute(select(table)).mappings().partitions(2000):
-                    c.execute(table.insert(), batch)
+                    c.execute(table.insert(), [dict(row) for row in batch])

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from sqlalchemy import Row
+from msgspec.structs import replace
 
 from orchestrator.model import records
 from orchestrator.model.changes import PoolsChanged
@@ -14,7 +13,7 @@ from orchestrator.store.users import Role
 from orchestrator.takeover import ledger
 from orchestrator.takeover.move import Move
 from orchestrator.takeover.report import Remark
-from orchestrator.takeover.source import Source
+from orchestrator.takeover.source import Row, Source
 
 _USER_EVENTS = {
     "Variable": ("set_variable", "delete_variable"),
@@ -24,7 +23,7 @@ _USER_EVENTS = {
 }
 _PASSWORD_HASH = re.compile(r"(pbkdf2:sha\d+:\d+|scrypt(:\d+){3})\$[^$]+\$[0-9a-f]+")
 
-Tables = dict[str, list[Row[Any]]]
+Tables = dict[str, list[Row]]
 
 
 def read(source: Source) -> Tables:
@@ -60,7 +59,8 @@ def bring(move: Move) -> None:
         name = f"Connection {row.conn_id!r}"
         password = _in_clear(move, name, row.password, row.is_encrypted)
         extra = _in_clear(move, name, row.extra, row.is_extra_encrypted)
-        connections.save(c, cipher, [records.Connection(*row[:6], password, row.port, extra)])
+        stored = records.Connection(*row[:-2])
+        connections.save(c, cipher, [replace(stored, password=password, extra=extra)])
     for name, slots, description, include_deferred in _news(move, tables, "pool"):
         pools.save(c, [records.Pool(name, slots or 0, description, bool(include_deferred))])
     if move.report.counts["pool"]:
@@ -69,7 +69,7 @@ def bring(move: Move) -> None:
         _bring_login(move, row)
 
 
-def _news(move: Move, tables: Tables, noun: str) -> Iterator[Row[Any]]:
+def _news(move: Move, tables: Tables, noun: str) -> Iterator[Row]:
     """The rows that are new or changed in Airflow, but for those that the user changed here."""
     rows = tables.get(noun, [])
     changed = ledger.take_changed(move.c, noun, {row[0]: ledger.digest(*row) for row in rows})
@@ -98,7 +98,7 @@ def _in_clear(move: Move, name: str, stored: str | None, is_encrypted: bool) -> 
         ) from None
 
 
-def _bring_login(move: Move, row: Row[Any]) -> None:
+def _bring_login(move: Move, row: Row) -> None:
     users.remove(move.c, row.username)
     roles = [Role[name] for name in (row.roles or "").split(",") if name in Role.__members__]
     if row.active and roles and _PASSWORD_HASH.fullmatch(row.password or ""):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
-from sqlalchemy import URL, Connection, Row
+from sqlalchemy import URL, Connection
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from orchestrator.config import Config
@@ -15,6 +15,8 @@ from orchestrator.model.errors import Invalid, Unavailable
 from orchestrator.model.schedule import Dialect
 from orchestrator.store.database import Database, make_engine
 from orchestrator.store.url import configured_url
+
+Row = Any  # SQLAlchemy's: a tuple whose columns also go by name.
 
 _PATIENCE = 10.0  # Seconds to wait for a lock that Airflow holds.
 _ROWS_A_FETCH = 2000
@@ -80,11 +82,11 @@ class Source:
         """Selects a JSON column undecoded."""
         return expression if self.is_sqlite else f"CAST({expression} AS TEXT)"
 
-    def rows(self, query: str) -> list[Row[Any]]:
+    def rows(self, query: str) -> list[Row]:
         with _translated_errors(self._url):
             return list(self._c.exec_driver_sql(query))
 
-    def batches(self, query: str, size: int = _ROWS_A_FETCH) -> Iterator[list[Row[Any]]]:
+    def batches(self, query: str, size: int = _ROWS_A_FETCH) -> Iterator[list[Row]]:
         """Only one batch is in memory at a time. Other queries may come between two."""
         options = {"stream_results": True, "yield_per": size}
         with _translated_errors(self._url):

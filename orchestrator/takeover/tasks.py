@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Row, bindparam, select, update
+from sqlalchemy import bindparam, select, update
 
 from orchestrator.model.records import UNMAPPED, Run
 from orchestrator.model.spec import DEFAULT_POOL
@@ -15,7 +15,7 @@ from orchestrator.store.tables import earlier_try, task_instance, xcom
 from orchestrator.takeover import values
 from orchestrator.takeover.move import Move
 from orchestrator.takeover.report import Remark
-from orchestrator.takeover.source import Source
+from orchestrator.takeover.source import Row, Source
 
 # No worker has this id, so the leader treats its attempts as those of one that died.
 AIRFLOW = "airflow"
@@ -135,14 +135,14 @@ def _bring_tries(move: Move, runs: Runs, superseded: set[TryKey]) -> None:
         {_of_runs(runs, f"JOIN task_instance_history h ON {_same('h', 't')}")}"""
     tries = {key: dict(zip(_TRY_KEY, key, strict=True)) | _UNRECORDED for key in superseded}
     for row in source.rows(query) if tries and source.has("task_instance_history") else ():
-        if recorded := tries.get((runs[row.run_pk].id, *row[1:4])):
+        if recorded := tries.get((runs[row.run_pk].id, row.task_id, row.map_index, row.try_number)):
             recorded.update(zip(_UNRECORDED, row[4:], strict=True))
             if row.state not in FINISHED:
                 recorded["state"] = TaskState.FAILED.value
     move.insert(earlier_try, "earlier try", list(tries.values()))
 
 
-def _read_xcoms(source: Source, runs: Runs) -> Iterator[Row[Any]]:
+def _read_xcoms(source: Source, runs: Runs) -> Iterator[Row]:
     # With an XCom backend the value is a reference, and only `task_map` knows the length.
     mapped = f"LEFT JOIN task_map m ON x.key = 'return_value' AND {_same('m', 'x')}"
     query = f"""

@@ -58,10 +58,11 @@ class AirflowHome(Home):
                 sa.Column(each.name, _for_postgres(each.type), primary_key=each.primary_key)
                 for each in table.c
             )
-            unique = (each for each in table.constraints if isinstance(each, sa.UniqueConstraint))
+            keys = [(each, True) for each in table.constraints if type(each) is sa.UniqueConstraint]
+            keys += [(each, bool(each.unique)) for each in table.indexes]
             indexes = (
-                sa.Index(f"{table.name}_{number}", *each.columns.keys())
-                for number, each in enumerate((*table.indexes, *unique))
+                sa.Index(f"{table.name}_{number}", *each.columns.keys(), unique=is_unique)
+                for number, (each, is_unique) in enumerate(keys)
             )
             sa.Table(table.name, self.tables, *columns, *indexes)
         with engine.begin() as c:
@@ -69,6 +70,7 @@ class AirflowHome(Home):
             self.tables.create_all(c, checkfirst=False)
             for table in filter(rows.get, rows):
                 c.execute(self.table(table.name).insert(), rows[table])
+            c.exec_driver_sql("SELECT setval('dag_run_id_seq', 1000)")
             # So that nothing works only because the session is in UTC.
             c.exec_driver_sql(f"ALTER DATABASE {engine.url.database} SET timezone = 'Asia/Tokyo'")
 
@@ -79,6 +81,11 @@ class AirflowHome(Home):
         with self.engine.begin() as c:
             for statement in statements:
                 c.exec_driver_sql(statement)
+
+    def apply(self, script):
+        with closing(self.engine.raw_connection()) as c:
+            cursor = c.cursor()
+            getattr(cursor, "executescript", cursor.execute)(script)
 
     def add(self, table, **values):
         with self.engine.begin() as c:

@@ -1,11 +1,19 @@
-"""The switch as a user makes it: `doctor`, `db import-airflow`, and just starting the daemon."""
+"""The switch as a user makes it: `doctor`, importing, just starting the daemon, and going back."""
 
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
+from orchestrator.actions.trigger import new_run
 from orchestrator.model.errors import Conflict
-from orchestrator.takeover import guard
+from orchestrator.model.messages import FindRuns
+from orchestrator.model.records import TaskInstance
+from orchestrator.model.schedule import Interval, RunPlan
+from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType, TaskState
+from orchestrator.store import dags, instances, runs
+from orchestrator.takeover import guard, importing
+from orchestrator.takeover.source import locate, open_source
 from tests.takeover.airflow_home import day
 
 IN_FLIGHT = """
@@ -115,3 +123,36 @@ def test_a_database_elsewhere_is_named_by_its_url_or_file(airflow, home):
     assert "file is not a database" in done.stderr
     assert "9 runs" in home.cli(["db", "import-airflow", airflow.file]).stdout
     assert len(home.runs("sales_daily")) == 4
+
+
+@pytest.mark.parametrize("airflow", ["2.11", "3.3", "2.11 postgres", "3.3 postgres"], indirect=True)
+def test_the_way_back_tells_airflow_what_has_run_here(airflow, home):
+    airflow.add_task(airflow.add_run("stock_paused", day(3), "running"), "shops", "queued")
+    airflow.import_now()
+    conf = {"text": "it's \\ 100% :x"}
+    plan = RunPlan(day(4), Interval(day(4), day(5)), day(5))
+    with airflow.db.write() as c:
+        dags.change(c, "stock_paused", is_paused=False)
+        new = new_run("stock_paused", "it's new", RunType.SCHEDULED, plan, "scheduler", day(5))
+        runs.add(c, replace(new, conf=conf))
+        for run in runs.find(c, FindRuns(states=tuple(UNFINISHED_RUNS))):
+            runs.change(c, run, state=RunState.SUCCESS, end_date=day(6))
+            done = TaskInstance(run_pk=run.id, task_id="shops", state=TaskState.SUCCESS)
+            instances.save(c, [done])
+    script = airflow.cli("db export-airflow").stdout
+    assert script.count("INSERT INTO dag_run") == 2
+    airflow.apply(script)
+    airflow.apply(script)
+
+    # A second home sees only what Airflow's tables now say.
+    home.configure(core__fernet_key=airflow.config.fernet_key[0])
+    with open_source(locate(airflow.db), home.config) as source:
+        importing.run(home.db, source, "test")
+    *_, third, fourth = home.runs("stock_paused")
+    assert [(r.state, home.states(r)) for r in (third, fourth)] == [
+        ("success", {"shops": "success"})
+    ] * 2
+    assert (fourth.run_id, fourth.interval, fourth.conf) == ("it's new", plan.interval, conf)
+    with home.db.read() as c:
+        assert not dags.get(c, "stock_paused").is_paused
+    assert not airflow.import_now().counts["run"]

@@ -107,3 +107,10 @@ def test_an_event_that_airflow_has_used_meanwhile_is_no_longer_pending(airflow):
         "DELETE FROM dataset_dag_run_queue",
     )
     assert pending() == []
+
+
+def test_a_dataset_that_an_old_airflow_spelt_otherwise_is_the_same_one(airflow):
+    airflow.change("dataset", {"id": 1}, uri="demo://warehouse/sales/")
+    airflow.import_now()
+    with airflow.db.read() as c:
+        assert {event.uri for event in c.execute(assets.EVENTS)} == {"demo://warehouse/sales"}

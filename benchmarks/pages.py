@@ -202,7 +202,7 @@ def poll(client, address, stop):
         tag, wait = response.headers["etag"], max(1, float(response.headers["x-poll-after"]))
 
 
-def time_scheduling(home, batch=80):
+def time_scheduling(home, batch=40):
     home.write("busy.py", BUSY)
     _, client = signed_in(home, "standalone")
     home.wait_for(lambda: client.get("/dags/busy").is_success, "the DAG")
@@ -227,9 +227,11 @@ def time_scheduling(home, batch=80):
         time.sleep(3)  # The tabs have been open for a while.
         web.cpu_percent()
         client.post("/dags/busy/unpause")
-        done = home.wait_for_runs("busy", batch * number)[-batch:]
+        try:
+            done = home.wait_for_runs("busy", batch * number)[-batch:]
+        finally:
+            stop.set()
         load = web.cpu_percent()
-        stop.set()
         took = max(run.end_date for run in done) - min(run.start_date for run in done)
         print(f"{tabs:5} {batch * 50 / took.total_seconds():8.0f} {load:7.1f}%")
 

@@ -150,6 +150,13 @@ def test_a_large_dag_is_paged_folded_and_searchable(site):
     assert "task_1" not in read(site, site.path_of(run) + "?group=folded").text
 
 
+def test_a_very_large_run_still_says_why_it_waits(site):
+    made = site.post(f"{site.loaded('starved')}/trigger")
+    reason = "Its pool, nowhere, does not exist."
+    site.wait_for(lambda: reason in read(site, made["address"]).text, "the reason")
+    assert "1–50 of 2,001" in read(site, f"{made['address']}/tasks/each").text  # noqa: RUF001
+
+
 def test_the_grid_turns_to_older_runs_and_back(site):
     runs = site.wait_for_runs("viewed", 3)
     older = Document(site.client.get("/dags/viewed", params={"before": runs[1].run_id}))

@@ -1,14 +1,14 @@
 """One run: its graph with a row for each task, and its Gantt chart."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from sqlalchemy import Connection
 from starlette.responses import Response
 
-from orchestrator.actions.explain import explain
-from orchestrator.model.records import Run, TaskInstance, Try
-from orchestrator.model.states import UNFINISHED_RUNS, TaskState
+from orchestrator.actions.explain import Reason, explain
+from orchestrator.model.records import Dag, Run, TaskInstance, Try
+from orchestrator.model.states import FINISHED, UNFINISHED_RUNS, TaskState
 from orchestrator.store import overview
 from orchestrator.web.pages.axis import Axis
 from orchestrator.web.pages.drawing import Drawing, draw
@@ -20,6 +20,7 @@ from orchestrator.web.pages.subjects import Edition, Tallies, dag_of, dag_page, 
 from orchestrator.web.routing import Call
 
 MOST_BOXES = 3000
+_MOST_EXPLAINED = 2000  # In a run with more instances, one that waits speaks for all.
 
 
 @lru_cache(maxsize=8)
@@ -29,16 +30,31 @@ def _drawing(edition: Edition, flipped: frozenset[str]) -> Drawing | None:
     return draw(edition.dag.spec, root) if 0 < len(list(root.walk())) <= MOST_BOXES else None
 
 
-def _heading(c: Connection, call: Call, run: Run | None) -> dict[str, Any]:
+def _reasons(c: Connection, call: Call, dag: Dag, run: Run) -> list[Reason]:
+    """Why an unfinished run has no task running."""
+    first = partial(overview.instance_page, c, run.id, 1)
+    if run.state not in UNFINISHED_RUNS or first(states=[TaskState.RUNNING]):
+        return []
+    if not first(_MOST_EXPLAINED):
+        return explain(call.db, run.dag_id, run_id=run.run_id)
+    foremost = first(states=set(TaskState) - FINISHED) or first(states=[None])
+    known = {task.task_id for task in dag.spec.tasks}
+    return [
+        reason
+        for ti in foremost
+        if ti.task_id in known
+        for reason in explain(call.db, run.dag_id, ti.task_id, run.run_id, ti.map_index)
+    ]
+
+
+def _heading(c: Connection, call: Call, dag: Dag, run: Run | None) -> dict[str, Any]:
     if not run:
         return {"run": None}
-    is_busy = overview.instance_page(c, run.id, 1, states=[TaskState.RUNNING])
-    waits = run.state in UNFINISHED_RUNS and not is_busy
     return {
         "run": run,
         "older": next(iter(overview.earlier_runs(c, run.dag_id, 1, run)), None),
         "newer": next(iter(overview.later_runs(c, run, 1)), None),
-        "reasons": explain(call.db, run.dag_id, run_id=run.run_id) if waits else [],
+        "reasons": _reasons(c, call, dag, run),
     }
 
 
@@ -55,7 +71,7 @@ def graph(call: Call) -> Response:
     paged: Paged[Item] = Paged.of(call, rows, 50)
     with call.db.read() as c:
         run = run_of(c, call, dag)
-        values = _heading(c, call, run)
+        values = _heading(c, call, dag, run)
         by_state = overview.tasks_by_state(c, run.id, [item.id for item in tasks]) if run else {}
         values["picture"] = drawing and picture(
             drawing, Tallies(boxes).count(by_state), run, Links(call)
@@ -73,7 +89,7 @@ def gantt(call: Call) -> Response:
     paged = Paged[tuple[TaskInstance, list[Try]]](call, 100)
     with call.db.read() as c:
         run = run_of(c, call, dag)
-        values = _heading(c, call, run)
+        values = _heading(c, call, dag, run)
         if run:
             paged.fill(overview.started_page(c, run.id, paged.limit, paged.offset))
     starts = [ti.start_date for ti, _ in paged.items if ti.start_date]

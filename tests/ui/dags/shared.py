@@ -70,3 +70,6 @@ with DAG("large", start_date=START, schedule="@once"):
 
 with DAG("asks", start_date=START, schedule=None, params={"count": Param(type="integer")}):
     EmptyOperator(task_id="only")
+
+with DAG("starved", start_date=START, schedule=None):
+    BashOperator.partial(task_id="each", pool="nowhere").expand(bash_command=["true"] * 2001)

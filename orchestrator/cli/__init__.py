@@ -47,6 +47,7 @@ _DB = {
     "check": "database:check",
     "clean": "maintenance:clean",
     "import-airflow": "takeover:import_airflow",
+    "export-airflow": "takeover:export_airflow",
     "migrate": "database:migrate",
 }
 _DB_ALIASES = {"init": "migrate", "upgrade": "migrate", "check-migrations": "check"}

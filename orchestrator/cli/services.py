@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ from orchestrator.cli import supervisor
 from orchestrator.config import Config
 from orchestrator.config.check import refuse_errors
 from orchestrator.config.sources import variable_name
+from orchestrator.model.errors import Unavailable
 
 log = logging.getLogger("orchestrator")
 Command = Callable[..., None]
@@ -47,8 +49,11 @@ def standalone(**options: Any) -> None:
     from orchestrator.web.listener import listen
 
     listener = listen(config)
-    # Imported before the fork, so that the two parts share the memory.
-    import orchestrator.actions.trigger  # noqa: F401
+    from orchestrator.store.schema import open_database
+    from orchestrator.takeover import guard
+
+    with suppress(Unavailable), closing(open_database(config)) as db:
+        guard.before_scheduling(db)  # Airflow's logins come along, before an admin is made.
 
     def schedule() -> None:
         listener.close()

@@ -297,6 +297,9 @@ class Config:
         "orchestrator.dialect", optional(choice("2", "3")), "",
         "The Airflow version, 2 or 3, whose defaults apply to DAGs not built with airflow.sdk.",
         by_dialect=True)
+    state_folder = Setting(
+        "orchestrator.state_folder", folder, "$AIRFLOW_HOME/.orchestrator",
+        "Where sockets, outcomes not yet recorded and cached bytecode go. Use a local disk.")
     shutdown_grace_period = Setting(
         "orchestrator.shutdown_grace_period", seconds, "60",
         "Seconds that SIGTERM or Ctrl-C waits for running tasks before it stops them.")
@@ -319,8 +322,3 @@ class Config:
         """Where users reach the web UI, without a trailing slash."""
         scheme = "https" if self.web_ssl_cert else "http"
         return (self.base_url or f"{scheme}://localhost:{self.web_port}").rstrip("/")
-
-    @property
-    def state_folder(self) -> str:
-        """Sockets, outcomes not yet recorded, and cached bytecode."""
-        return os.path.join(self.home, ".orchestrator")

@@ -37,6 +37,13 @@ class Claimed(_Change, frozen=True):
     at: datetime
 
 
+class FieldsRendered(_Change, frozen=True):
+    """The template fields of an attempt that is still running on a remote worker."""
+
+    token: str
+    fields: str
+
+
 class Ended(_Change, frozen=True):
     """An attempt on a remote worker has no process any more."""
 
@@ -44,4 +51,4 @@ class Ended(_Change, frozen=True):
     result: Result
 
 
-Change = DagChanged | RunsChanged | PoolsChanged | Claimed | Ended
+Change = DagChanged | RunsChanged | PoolsChanged | Claimed | FieldsRendered | Ended

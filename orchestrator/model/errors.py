@@ -32,5 +32,5 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_folded = {each.casefold(): each for each in known}
-    close = get_close_matches(name.casefold(), by_folded, n=3)
+    close = get_close_matches(name[:250].casefold(), by_folded, n=3)
     return f" Did you mean {' or '.join(repr(by_folded[each]) for each in close)}?" if close else ""

@@ -5,6 +5,7 @@ session. To start a job, it links that file to the job's token. The name can be 
 so a host that takes it first, with an empty file, has proof that the job will never start.
 """
 
+import math
 import os
 
 from msgspec import Struct
@@ -28,6 +29,19 @@ def child_file(folder: str, pid: int) -> str:
 
 def job_file(folder: str, token: str) -> str:
     return f"{folder}/jobs/{token}"
+
+
+def lease_file(folder: str) -> str:
+    return f"{folder}/lease"
+
+
+def lease(folder: str) -> tuple[float, float]:
+    """When, by the steady clock, this folder's jobs are stopped and killed. See `host.lease`."""
+    try:
+        stop_at, kill_at = os.readlink(lease_file(folder)).split()
+    except OSError:
+        return math.inf, math.inf
+    return float(stop_at), float(kill_at)
 
 
 def new_token() -> str:

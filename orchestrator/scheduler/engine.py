@@ -3,15 +3,22 @@
 It reads no clock and starts no process, so tests can drive it with their own.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from orchestrator.model.changes import Change, Claimed, DagChanged, Ended, PoolsChanged, RunsChanged
+from orchestrator.model.changes import (
+    Change,
+    Claimed,
+    DagChanged,
+    Ended,
+    FieldsRendered,
+    PoolsChanged,
+    RunsChanged,
+)
 from orchestrator.model.jobs import CallbackJob, Died, NeverStarted, Result
 from orchestrator.model.messages import FindRuns, Fired
 from orchestrator.model.records import Dag, Run
@@ -47,6 +54,8 @@ class Engine:
 
     def __init__(self, board: Board) -> None:
         self.board = board
+        # Has the last word on an attempt's result, from what is known outside the database.
+        self.vet: Callable[[str, Result], Result] = lambda _, result: result
         self._callbacks_running: dict[str, int] = {}
 
     def rebuild(self, c: Connection, now: datetime) -> list[CallbackJob]:
@@ -71,13 +80,16 @@ class Engine:
     def turn(self, c: Connection, now: datetime, news: News) -> Effects:
         board = self.board
         board.c, board.now = c, now
-        # The leader alone reads the inbox.
-        ended = [] if board.scope.tested_by else self._apply(changes.take(c))
+        if not board.scope.tested_by:  # The leader alone reads the inbox.
+            self._apply(changes.take(c), news)
         for token, fields in news.rendered.items():
             if (attempt := board.attempts.get(token)) and attempt.active.is_open:
                 board.update(attempt.active, attempt.instance, rendered=fields)
-        for token, result in (*ended, *news.results):
-            board.awaited.pop(token, partial(attempts.end, board, token))(result)
+        for token, result in news.results:
+            if taker := board.awaited.pop(token, None):
+                taker(result)
+            else:
+                attempts.end(board, token, self.vet(token, result))
         for fired in news.fired:
             instances.resume_deferred(board, fired.key, event=fired.event, error=fired.error)
         board.timers.fire(now)
@@ -122,13 +134,17 @@ class Engine:
                 advance(board, active)
             del board.to_advance[active]
 
-    def _apply(self, inbox: list[Change]) -> list[tuple[str, Result]]:
-        """Bring memory up to the database before anything is decided. Returns remote results."""
+    def _apply(self, inbox: list[Change], news: News) -> None:
+        """Bring memory up to the database before anything is decided. Remote workers add news."""
         board = self.board
         to_reopen: set[int] = set()
         for change in inbox:
             if isinstance(change, Claimed):
                 attempts.note_claim(board, change)
+            elif isinstance(change, FieldsRendered):
+                news.rendered[change.token] = change.fields
+            elif isinstance(change, Ended):
+                news.results.insert(0, (change.token, change.result))  # Ahead of the sweep's.
             elif isinstance(change, RunsChanged):
                 to_reopen.update(change.run_pks)
         if any(isinstance(change, PoolsChanged) for change in inbox):
@@ -138,7 +154,6 @@ class Engine:
         for dag_id in dict.fromkeys(change.dag_id for change in changed):
             to_reopen.update(self._reread(dag_id))
         self._reopen(to_reopen)
-        return [(each.token, each.result) for each in inbox if isinstance(each, Ended)]
 
     def _reread(self, dag_id: str) -> Iterable[int]:
         """Returns the runs that must be taken up anew."""

@@ -48,7 +48,6 @@ def _lead(db: Database, lock: Leadership, scope: Scope, finished: Callable[[], b
     from orchestrator.scheduler.leader import term
 
     with term(db, lock, scope) as leader:
-        check_key(db)
         while not _is_daemon_waiting(db):
             if finished() and not leader.owes_callbacks:
                 return

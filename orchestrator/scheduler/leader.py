@@ -6,12 +6,16 @@ import socket
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from sqlalchemy import Connection
 
+from orchestrator.config import Config
+from orchestrator.host import lease
 from orchestrator.host.heartbeat import Heartbeat
 from orchestrator.host.host import Host
 from orchestrator.model.jobs import NeverStarted, Outcome, Result
@@ -21,10 +25,12 @@ from orchestrator.scheduler.chores import Chores
 from orchestrator.scheduler.engine import News
 from orchestrator.scheduler.loader import Loader
 from orchestrator.scheduler.loop import Loop
+from orchestrator.scheduler.remote import Dispatcher
 from orchestrator.scheduler.watcher import Watcher
 from orchestrator.store import meta, workers
 from orchestrator.store.database import Database
 from orchestrator.store.leadership import Leadership
+from orchestrator.store.schema import check_key
 from orchestrator.takeover import guard
 
 log = logging.getLogger(__name__)
@@ -34,9 +40,9 @@ _LEAST_FREE_BYTES = 1 << 20
 _OBSTACLE_PAUSE = 2.0
 
 
-def folder_name() -> str:
-    """The same for every leader on this machine, which is how running tasks find the next one."""
-    return f"{socket.gethostname()}-scheduler"
+def folder_name(config: Config) -> str:
+    """The same for every leader in this home, which is how running tasks find the next one."""
+    return f"{socket.gethostname()}-scheduler-{zlib.crc32(os.fsencode(config.home)):08x}"
 
 
 @contextmanager
@@ -45,10 +51,13 @@ def term(db: Database, leadership: Leadership, scope: Scope) -> Iterator["Leader
     with ExitStack() as stack:
         stack.callback(leadership.release)
         guard.before_scheduling(db)
-        folder = os.path.join(db.config.state_folder, folder_name())
+        check_key(db)
+        folder = os.path.join(db.config.state_folder, folder_name(db.config))
         host = stack.enter_context(closing(Host(db.config, folder)))
         chores = stack.enter_context(closing(Chores()))
-        leader = Leader(db, leadership, host, chores, scope)
+        is_remote = db.config.executor == "celery"
+        dispatcher = stack.enter_context(closing(Dispatcher(db))) if is_remote else None
+        leader = Leader(db, leadership, host, chores, scope, dispatcher)
         stack.callback(leader.watcher.close)
         yield leader
         with db.write() as c:
@@ -57,9 +66,16 @@ def term(db: Database, leadership: Leadership, scope: Scope) -> Iterator["Leader
 
 class Leader(Loop):
     def __init__(
-        self, db: Database, leadership: Leadership, host: Host, chores: Chores, scope: Scope
+        self,
+        db: Database,
+        leadership: Leadership,
+        host: Host,
+        chores: Chores,
+        scope: Scope,
+        dispatcher: Dispatcher | None,
     ) -> None:
-        super().__init__(db, host, scope, runs_locally=True)
+        super().__init__(db, host, scope, runs_locally=dispatcher is None)
+        self._dispatcher = dispatcher
         self.chores = chores
         self.is_stopping = False
         self._leadership = leadership
@@ -76,6 +92,10 @@ class Leader(Loop):
             # With SQLite there is one machine, and having the lock proves the last leader dead.
             patience=0 if db.is_sqlite else db.config.task_instance_heartbeat_timeout,
         )
+        self.engine.vet = self._vet
+        self._holds_lead = partial(lease.keep_as_leader, host, leadership)
+        with db.read() as c:
+            self._holds_lead(c)
         self.board.unverified = self._loader.pending
         self._loader.start_loads()
         with db.write() as c:
@@ -85,13 +105,13 @@ class Leader(Loop):
             meta.remove(c, meta.OBSTACLE)
             callbacks = self.engine.rebuild(c, datetime.now(UTC))
             self.board.journal.flush(c)
+        chores.every(5 if db.is_sqlite else 0.5, self._beat, in_loop=False)
         recovery.adopt(host, self.board, callbacks)
         host.watch(leadership.fileno(), self._read_wake_ups)
         host.watch(chores.fileno(), chores.do_due)
         self.watcher = Watcher(db.config, lambda: chores.soon(self._loader.scan))
         chores.every(1, self._tick)
         chores.every(_SCAN_EVERY, self._scan)
-        chores.every(5 if db.is_sqlite else 0.5, self._beat, in_loop=False)
         if db.config.retention_days and scope.is_everything:
             chores.every(3600, self._clean_up)
             chores.soon(self._clean_up)
@@ -102,14 +122,17 @@ class Leader(Loop):
             return
         if isinstance(result, NeverStarted) and result.obstacle:
             self._hold_back(result.obstacle)
+        super().take(token, result)
+
+    def _vet(self, token: str, result: Result) -> Result:
+        """Meeting a file that was being saved, or was away, costs a task no try."""
         attempt = self.board.attempts.get(token)
         if attempt and isinstance(result, Outcome) and result.not_imported:
             file, since = attempt.active.dag.record.file, attempt.instance.queued_at
             if since and self._loader.has_changed(file, since):
-                # It met a file that was being saved, or was away. That costs the task no try.
                 self.board.unverified |= {file} & self._loader.pending
-                result = NeverStarted()
-        super().take(token, result)
+                return NeverStarted()
+        return result
 
     def before_turn(self) -> None:
         self.chores.follow_clock()
@@ -124,7 +147,11 @@ class Leader(Loop):
         if self._is_sweep_due:
             self._is_sweep_due = False
             news.results += self._sweep.lost_attempts(c, now)
-        return super().turn(c, now, news)
+        effects = super().turn(c, now, news)
+        if self._dispatcher:
+            # Before the commit: a claim waits for the write lock, so the message may travel meanwhile.
+            self._dispatcher.take(self.board, effects)
+        return effects
 
     def carry_out(self, effects: Effects) -> None:
         super().carry_out(effects)
@@ -160,7 +187,7 @@ class Leader(Loop):
     def _beat(self) -> None:
         """From the chores' thread, so that one long turn is not taken for death; a hang is."""
         if time.monotonic() - self._ticked_at < self.db.config.scheduler_health_check_threshold:
-            self._heartbeat.beat_aside(self.db, only_if=self._leadership.is_held)
+            self._heartbeat.beat_aside(self.db, only_if=self._holds_lead)
 
     def _clean_up(self) -> None:
         """In a process of its own, since deleting logs can take long."""

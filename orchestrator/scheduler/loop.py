@@ -48,10 +48,11 @@ class Loop:
         self.before_turn()
         if self.is_woken or self.news or (due and due <= datetime.now(UTC)):
             news, self.news, self.is_woken = self.news, News(), False
+            local = [token for token, _ in news.results]
             with self.db.write() as c:
                 effects = self.turn(c, datetime.now(UTC), news)
             self.carry_out(effects)
-            for token, _ in news.results:
+            for token in local:
                 self.host.forget(token)
 
     def take(self, token: str, result: Result) -> None:

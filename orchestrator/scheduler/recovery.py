@@ -21,6 +21,8 @@ def adopt(host: Host, board: Board, callbacks: Iterable[CallbackJob]) -> None:
         if _is_local(host, attempt.instance.worker):
             log = attempt.active.log_of(attempt.instance)
             host.adopt(token, log, is_trusted=attempt.instance.worker == host.id)
+        elif board.worker and attempt.instance.worker is None:
+            board.effects.stops.append(token)  # It was sent to Celery, which is no longer in use.
     for job in callbacks:
         host.adopt(job.token, job.log)
     host.stop_unknown()

@@ -8,9 +8,12 @@ from datetime import UTC, datetime
 from functools import partial
 
 from orchestrator.config import Config
+from orchestrator.host import log_server
 from orchestrator.model.errors import OrchestratorError, Unavailable
+from orchestrator.model.records import Worker
 from orchestrator.scheduler.board import Scope
 from orchestrator.scheduler.leader import Leader, term
+from orchestrator.scheduler.standby import standing_by
 from orchestrator.store import leadership, meta, workers
 from orchestrator.store.database import Database
 from orchestrator.store.schema import check_key, open_database
@@ -54,16 +57,23 @@ class Service:
         return not self._stops
 
     def _serve(self) -> None:
-        db = self._db = self._db or open_database(self._config, patience=LOCK_PATIENCE)
-        check_key(db)
+        if not self._db:
+            self._db = open_database(self._config, patience=LOCK_PATIENCE)
+            log_server.start(self._db)
+        db = self._db
         lock = leadership.Leadership(db)
-        if self._await_lead(db, lock):
-            with term(db, lock, Scope()) as leader:
-                self._wake = partial(leader.chores.soon, _nothing)
-                self._lead(leader)
+        if not lock.acquire():
+            check_key(db)
+            with standing_by(self._config):
+                if not self._await_lead(db, lock):
+                    return
+        with term(db, lock, Scope()) as leader:
+            self._wake = partial(leader.chores.soon, _nothing)
+            self._lead(leader)
 
     def _await_lead(self, db: Database, lock: leadership.Leadership) -> bool:
-        heard, heard_at = None, None
+        heard: tuple[int | None, object] | None = None
+        heard_at, patience = None, _SILENCE
         while not self._is_over():
             if lock.acquire():
                 return True
@@ -76,8 +86,11 @@ class Service:
                 session = None if db.is_sqlite else leadership.holder(c)
                 sign = session, leader and leader.heartbeat_at
                 if heard_at is None or sign != heard:
+                    # A new leader's heartbeat begins only once it has read the state of things.
+                    is_new = session != heard[0] if heard else not _has_just_beaten(leader)
+                    patience = self._config.scheduler_health_check_threshold if is_new else _SILENCE
                     heard, heard_at = sign, time.monotonic()
-                elif session and time.monotonic() - heard_at > _SILENCE:
+                elif session and time.monotonic() - heard_at > patience:
                     log.warning("The leader has gone silent, and is replaced.")
                     leadership.depose(c, session)
             if leader and leader.kind == "command":
@@ -134,6 +147,10 @@ class Service:
         if self._db:
             self._db.close()  # Its other connections are as likely to be dead.
         time.sleep(_OUTAGE_POLL)
+
+
+def _has_just_beaten(leader: Worker | None) -> bool:
+    return bool(leader and (datetime.now(UTC) - leader.heartbeat_at).total_seconds() < _SILENCE)
 
 
 def _nothing() -> None:

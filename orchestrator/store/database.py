@@ -108,6 +108,7 @@ class Database:
 def _roll_back(connection: Connection) -> None:
     if not connection.invalidated:
         with suppress(DBAPIError):  # The transaction has ended already.
+            connection.rollback()  # All that SQLite needs, and it lets SQLAlchemy go on.
             connection.exec_driver_sql("ROLLBACK")
 
 

@@ -6,12 +6,14 @@ import sys
 import time
 import traceback
 from contextlib import suppress
+from importlib import import_module
 from typing import NoReturn
 
 from msgspec import msgpack
 
 from orchestrator import compat
 from orchestrator.model import spool, wire
+from orchestrator.model.errors import Invalid
 from orchestrator.model.jobs import (
     AttemptJob,
     CallbackJob,
@@ -37,6 +39,12 @@ def prepare() -> None:
     importing.prepare()
     logs.prepare()
     templating.warm()
+    import_module("croniter")  # For `prev_ds` and its kin.
+    config = runtime.config()
+    for setting in config.settings():
+        if not setting.secret:
+            with suppress(Invalid):  # It is raised again in the child that needs the value.
+                getattr(config, setting.attribute)
     os.environ["PYTHONPATH"] = os.pathsep.join(
         dict.fromkeys([compat.path(), *filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))])
     )
@@ -50,6 +58,8 @@ def work(folder: str) -> NoReturn:
     file = _open_own_file(folder, pid)
     try:
         job = _JOB.decode(channel.shared.exchange(Spare(pid, os.getppid())))
+        if time.monotonic() >= spool.lease(folder)[0]:
+            os._exit(spool.REPORTED)  # The job may have gone to another machine by now.
         watchdog.tell_pool("working")
         os.link(spool.child_file(folder, pid), spool.job_file(folder, job.token))
     except (channel.HostGone, OSError, KeyboardInterrupt):

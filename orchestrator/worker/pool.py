@@ -65,6 +65,7 @@ class Pool:
         self._spares: set[int] = set()
         self._working: set[int] = set()
         self._deadlines: dict[int, tuple[float, str]] = {}
+        self._lapsed: set[int] = set()  # Told to stop, because the lease has run out.
         self._killed_for: dict[int, str] = {}
         self._notices, self._notices_in = os.pipe()
         self._signals, self._signals_in = os.pipe()
@@ -84,6 +85,8 @@ class Pool:
         pipes = [self._notices, self._signals, self._host]
         while self._host in pipes or self._working or self._spares:
             wait = self._enforce_deadlines()
+            if self._working:
+                wait = min(self._enforce_lease(), wait or 1)
             if self._host in pipes and len(self._spares) < SPARES:
                 wait = 0 if self._fork() else 1
             ready = select.select(pipes, (), (), wait)[0]
@@ -151,6 +154,19 @@ class Pool:
             if not now < deadline < math.inf:
                 del self._deadlines[pid]
         return min([3600, *(deadline - now for deadline, _ in self._deadlines.values())])
+
+    def _enforce_lease(self) -> float:
+        """Works even if the host is frozen or dead. Returns the seconds until the next look."""
+        now, (stop_at, kill_at) = time.monotonic(), spool.lease(self._folder)
+        if now < stop_at:
+            return min(1, stop_at - now)
+        for pid in self._working - self._lapsed:
+            os.kill(pid, signal.SIGTERM)
+        self._lapsed = set(self._working)
+        for pid in self._working if now >= kill_at else ():
+            self._killed_for[pid] = "Its worker lost touch with the database."
+            os.kill(pid, signal.SIGKILL)
+        return 0.05
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):

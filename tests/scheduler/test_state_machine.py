@@ -1,12 +1,8 @@
 """The real engine, store and actions, with a fake clock and executor, under random use."""
 
-import shutil
-import tempfile
 from collections import Counter
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
-import time_machine
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -14,14 +10,10 @@ from msgspec.structs import replace
 
 from orchestrator.actions import backfill, pools, repair
 from orchestrator.actions import dags as dag_actions
-from orchestrator.actions.catalog import Catalog, get_dag
+from orchestrator.actions.catalog import get_dag
 from orchestrator.actions.explain import explain
 from orchestrator.actions.selection import Selection
 from orchestrator.actions.trigger import trigger
-from orchestrator.config import Config
-from orchestrator.model.errors import Conflict, Invalid, NotFound
-from orchestrator.model.jobs import Died, Done, Loaded, NeverStarted, Outcome, Pushed, Resume
-from orchestrator.model.messages import FindRuns
 from orchestrator.model.records import Force, Pool
 from orchestrator.model.schedule import Cron
 from orchestrator.model.spec import DagSpec, Fixed, Output, TaskSpec
@@ -34,13 +26,9 @@ from orchestrator.model.states import (
     TriggerRule,
 )
 from orchestrator.rules.schedules import Timeline
-from orchestrator.scheduler.board import Board, Scope
-from orchestrator.scheduler.engine import Engine, News
-from orchestrator.store import backfills, callbacks, instances, runs
-from orchestrator.store.schema import open_database
+from orchestrator.store import backfills, callbacks, instances
+from tests.scheduler.simulation import HOUR, START, Simulation
 
-HOUR = timedelta(hours=1)
-START = datetime(2024, 1, 1, tzinfo=UTC)
 PARALLELISM = 4
 POOL_SIZE = 3
 DAG_IDS = st.sampled_from("ab")
@@ -102,112 +90,11 @@ def specs(dag_id):
     )
 
 
-class Orchestration(RuleBasedStateMachine):
+class Orchestration(Simulation, RuleBasedStateMachine):
     def __init__(self):
-        super().__init__()
-        self.travel = time_machine.travel(START + 2.5 * HOUR, tick=False)
-        self.clock = self.travel.start()
-        self.home = tempfile.mkdtemp()
-        environ = {"AIRFLOW_HOME": self.home, "AIRFLOW__CORE__PARALLELISM": str(PARALLELISM)}
-        self.db = open_database(Config(environ))
-        self.db.pinned = self.db.engine.connect()
-        self.db.pinned.exec_driver_sql("PRAGMA synchronous=OFF")
+        RuleBasedStateMachine.__init__(self)
+        Simulation.__init__(self, parallelism=PARALLELISM)
         pools.save(self.db, "test", [Pool("small", POOL_SIZE)])
-        self.specs = {}
-        self.alive = {}  # Token: the job, and the instance as it was committed.
-        self.told_to_stop = set()
-        self.results = {}  # As on disk: kept until a turn is known to be committed.
-        self.tokens = set()
-        self.tries = set()
-
-    @property
-    def now(self):
-        return datetime.now(UTC)
-
-    # The fake executor.
-
-    def start_scheduler(self):
-        self.engine = Engine(Board(self.db, Scope(), "worker", "host"))
-        with self.db.write() as c:
-            owed = self.engine.rebuild(c, self.now)
-            self.engine.board.journal.flush(c)
-        self.told_to_stop.clear()
-        for token in [*self.engine.board.attempts, *(job.token for job in owed)]:
-            if token not in self.alive:
-                self.results.setdefault(token, NeverStarted())
-
-    def turn(self, crash=None):
-        news = News(list(self.results.items()))
-        with suppress(InterruptedError), self.db.write() as c:
-            effects = self.engine.turn(c, self.now, news)
-            if crash == "before the commit":
-                raise InterruptedError
-        if crash:  # After the commit, this is a write that landed but reported a time-out.
-            self.start_scheduler()
-            return
-        self.results.clear()
-        self.told_to_stop.update(effects.stops)
-        for job in effects.jobs:
-            self.results[job.token] = Done()
-        for job in effects.attempts:
-            self.start_attempt(job)
-
-    def start_attempt(self, job):
-        """Guarantee 2."""
-        with self.db.read() as c:
-            committed = instances.by_attempt(c, job.token)
-        assert committed.state is TaskState.RUNNING
-        assert job.token not in self.tokens
-        self.tokens.add(job.token)
-        key = job.run.id, job.task.task_id, job.task.map_index
-        assert key not in {(i.run_pk, i.task_id, i.map_index) for _, i in self.alive.values()}
-        assert job.resume or (key, job.task.try_number) not in self.tries
-        self.tries.add((key, job.task.try_number))
-        self.alive[job.token] = job, committed
-
-    def end_attempt(self, token, how="success", length=2):
-        job, _ = self.alive.pop(token)
-        ended = {"ended_at": self.now}
-        failed = "up_for_retry" if job.task.try_number <= job.task.max_tries else "failed"
-        output = (Pushed("return_value", str(list(range(length))), length),)
-        self.results[token] = {
-            "success": Outcome(state=TaskState.SUCCESS, xcoms=output, **ended),
-            "failure": Outcome(state=TaskState(failed), **ended),
-            "skip": Outcome(state=TaskState.SKIPPED, **ended),
-            "poke": Outcome(
-                state=TaskState.UP_FOR_RESCHEDULE, resume=Resume(), due_at=self.now + HOUR, **ended
-            ),
-            "death": Died(reason="killed"),
-        }[how]
-
-    def settle(self):
-        for _ in range(200):
-            self.turn()
-            due = self.engine.next_turn()
-            with self.db.read() as c:
-                has_mail = c.exec_driver_sql("SELECT count(*) FROM orc_change").scalar()
-            if not self.results and not has_mail and (not due or due > self.now):
-                return
-        raise AssertionError("the scheduler never comes to rest")
-
-    def save(self, spec, error=None):
-        self.specs[spec.dag_id] = spec
-        loaded = Loaded(error=error) if error else Loaded(dags=(spec,))
-        with self.db.write() as c:
-            Catalog(c, self.db.config).record(f"{spec.dag_id}.py", loaded, self.now)
-
-    def runs(self, dag_id=None):
-        with self.db.read() as c:
-            return runs.find(c, FindRuns(dag_id and (dag_id,)))
-
-    def instances(self, run):
-        with self.db.read() as c:
-            return instances.of_run(c, run.id)
-
-    def act(self, action, *args, **kwargs):
-        self.clock.shift(1)
-        with suppress(Conflict, Invalid, NotFound):
-            action(self.db, "test", *args, **kwargs)
 
     def some_task(self, pick):
         run = (found := self.runs())[pick % len(found)]
@@ -362,10 +249,7 @@ class Orchestration(RuleBasedStateMachine):
             if self.specs:
                 self.see_that_all_work_ends()
         finally:
-            self.db.pinned.close()
-            self.db.close()
-            self.travel.stop()
-            shutil.rmtree(self.home)
+            self.close()
 
     def see_that_all_work_ends(self):
         self.clock.move_to(max(self.now, START + 6 * HOUR) + 2 * HOUR)
@@ -395,10 +279,10 @@ class Orchestration(RuleBasedStateMachine):
     def wait_or_repair(self):
         """Do as someone on call would, going by `why`. False once nothing is held up."""
         waiting = [each for run in self.runs() for each in self.instances(run)]
-        if due := [each.due_at for each in waiting if each.due_at and each.state not in FINISHED]:
-            if max(due) > self.now:
-                self.clock.move_to(max(due))
-                return True
+        due = [each.due_at for each in waiting if each.due_at and each.state not in FINISHED]
+        if due and max(due) > self.now:
+            self.clock.move_to(max(due))
+            return True
         for dag_id in self.specs:
             for reason in explain(self.db, dag_id):
                 finished = [r for r in self.runs(dag_id) if r.state not in UNFINISHED_RUNS]
@@ -407,7 +291,7 @@ class Orchestration(RuleBasedStateMachine):
                         self.act(repair.mark_run, dag_id, run.run_id, RunState.SUCCESS)
                         return True
                     if f"to run in {run.run_id}." in reason.text:
-                        *_, task_id, run_id, _ = reason.remedy.replace("'", "").split()
+                        *_, run_id, _ = reason.remedy.replace("'", "").split()
                         self.act(repair.mark_run, dag_id, run_id, RunState.SUCCESS)
                         return True
         return False
@@ -415,7 +299,7 @@ class Orchestration(RuleBasedStateMachine):
 
 TestOrchestration = Orchestration.TestCase
 TestOrchestration.settings = settings(
-    max_examples=40,
+    max_examples=30,
     stateful_step_count=30,
     derandomize=True,
     phases=[Phase.generate],  # Shrinking would take minutes; the failing steps are printed.

@@ -1,0 +1,98 @@
+"""Stopping, restarting and keeping alive."""
+
+import os
+import signal
+import urllib.request
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.scheduler.faults import gated, open_gate, outcome, reached, said, words
+
+
+def is_healthy(home):
+    with suppress(OSError):
+        return (
+            urllib.request.urlopen(f"http://127.0.0.1:{home.config.web_port}/health").status == 200
+        )
+
+
+@pytest.mark.parametrize(
+    ("command", "number"), [("scheduler", "SIGTERM"), ("standalone", "SIGINT")]
+)
+def test_a_stop_starts_nothing_and_waits_for_running_tasks(home, command, number):
+    home.write("gated.py", gated())
+    daemon = home.start(command)
+    reached(home, "start")
+    os.killpg(daemon.pid, getattr(signal, number))  # As a terminal does.
+    said(home, "Waiting up to 60 s")
+    open_gate(home)
+    assert daemon.wait(60) == 0
+    assert home.states(home.runs("gated")[0]) == {"work": "success", "after": "scheduled"}
+    home.wait_for(lambda: not home.processes(), "every process to end")
+
+
+@pytest.mark.parametrize("grace", [0.2, 600])
+def test_a_second_signal_or_the_end_of_the_grace_period_stops_them(home, grace):
+    home.configure(orchestrator__shutdown_grace_period=grace)
+    home.write("gated.py", gated(task="retries=1"))
+    daemon = home.start()
+    reached(home, "start")
+    daemon.terminate()
+    said(home, "Waiting up to")
+    if grace > 1:
+        daemon.terminate()
+    assert daemon.wait(60) == 0
+    assert words(home) == ["start", "on_kill"]
+    assert home.states(home.runs("gated")[0])["work"] in ("up_for_retry", "scheduled")
+
+
+@pytest.mark.parametrize("command", ["scheduler", "standalone"])
+def test_sighup_rereads_the_settings_while_tasks_go_on(home, command):
+    home.write("gated.py", gated())
+    daemon = home.start(command)
+    reached(home, "start")
+    (home.path / "airflow.cfg").write_text("[core]\nparallelism = many\n")
+    daemon.send_signal(signal.SIGHUP)
+    said(home, "Not restarting")
+    (home.path / "airflow.cfg").write_text(f"[logging]\nbase_log_folder = {home.path}/new\n")
+    daemon.send_signal(signal.SIGHUP)
+    said(home, "Scheduling the DAGs", times=2)
+    open_gate(home)
+    assert outcome(home) == ("success", 1)
+    assert [log.parent.name for log in (home.path / "new").rglob("*.log")] == ["task_id=after"]
+    assert daemon.poll() is None
+
+
+def test_standalone_restarts_a_part_that_dies(home):
+    home.write("gated.py", gated())
+    daemon = home.start("standalone")
+    reached(home, "start")
+    for part in psutil.Process(daemon.pid).children():
+        part.kill()
+    said(home, "is started again", times=2)
+    open_gate(home)
+    assert outcome(home) == ("success", 1)
+    home.wait_for(lambda: is_healthy(home), "the web server")
+
+
+def test_a_wrong_key_stops_the_start(home):
+    home.cli("db migrate")
+    (home.path / "orchestrator.key").unlink()
+    for command in ("scheduler", "standalone"):
+        refusal = home.cli(command, code=1).stderr
+        assert "encryption key" in refusal
+        assert "Traceback" not in refusal
+
+
+def test_in_the_background_with_a_pid_file(home):
+    home.write("gated.py", gated("pass"))
+    home.cli("scheduler -D")
+    pid_file = home.path / "airflow-scheduler.pid"
+    daemon = psutil.Process(int(home.wait_for(pid_file.read_text)))
+    try:
+        assert outcome(home) == ("success", 1)
+    finally:
+        daemon.terminate()
+    home.wait_for(lambda: not pid_file.exists(), "the daemon to end")

@@ -105,7 +105,8 @@ class Agent:
             link.send(self._answers.to(request))
             self._asked.popleft()
         news += (Ended(*each) for each in self._ended.items())
-        if not (chosen := self.choose()) and not news:
+        chosen = self.choose() if lease.is_valid(self.host) else []
+        if not chosen and not news:
             return
         with self.db.write() as c:
             claimed = self.claim(c, chosen, news)

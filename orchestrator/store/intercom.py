@@ -36,8 +36,9 @@ class Line:
     def __init__(self, db: Database, c: Connection) -> None:
         self.address = f"orc_{new_token()}"
         self._db, self._c = db, c
-        self._driver: Any = c.connection.driver_connection
-        self._driver.notifies.clear()  # Late answers to the connection's last user.
+        driver: Any = c.connection.driver_connection
+        driver.notifies.clear()  # Late answers to the connection's last user.
+        self._driver = driver
         self._pieces: list[str] = []
         c.exec_driver_sql(f"LISTEN {self.address}")
 

@@ -14,10 +14,10 @@ from sqlalchemy import Connection
 from orchestrator.actions import past, repair
 from orchestrator.actions.backfill_plan import Preview, Request, Step, in_range, survey
 from orchestrator.actions.catalog import get_dag
-from orchestrator.actions.trigger import new_run, runnable_dag, valid_conf
+from orchestrator.actions.trigger import runnable_dag, valid_conf
 from orchestrator.model.changes import DagChanged, RunsChanged
 from orchestrator.model.errors import Conflict, NotFound
-from orchestrator.model.records import Backfill, Run, RunOptions
+from orchestrator.model.records import Backfill, Run, RunOptions, new_run
 from orchestrator.model.schedule import RunPlan
 from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType, TaskState
 from orchestrator.rules.graph import Graph

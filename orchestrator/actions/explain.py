@@ -11,9 +11,8 @@ from orchestrator.actions import past
 from orchestrator.actions.catalog import get_dag
 from orchestrator.actions.crowding import Crowd, command, listed, name_of
 from orchestrator.actions.lookup import get_run, get_task
-from orchestrator.actions.trigger import new_run
 from orchestrator.model.messages import FindRuns
-from orchestrator.model.records import UNMAPPED, Dag, Run, TaskInstance
+from orchestrator.model.records import UNMAPPED, Dag, Run, TaskInstance, new_run
 from orchestrator.model.schedule import Custom, Never
 from orchestrator.model.states import FINISHED, UNFINISHED_RUNS, RunState, RunType, TaskState
 from orchestrator.rules.admission import has_room_for_run

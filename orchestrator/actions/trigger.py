@@ -12,8 +12,8 @@ from orchestrator.actions.inputs import check_conf, check_text
 from orchestrator.config import Config
 from orchestrator.model.changes import DagChanged
 from orchestrator.model.errors import Conflict, Invalid, NotFound
-from orchestrator.model.records import Dag, Run, RunOptions
-from orchestrator.model.schedule import Interval, Never, RunPlan
+from orchestrator.model.records import Dag, Run, RunOptions, new_run
+from orchestrator.model.schedule import Interval, Never
 from orchestrator.model.states import RunType
 from orchestrator.rules import params, run_ids
 from orchestrator.rules.graph import Graph
@@ -92,22 +92,6 @@ def valid_conf(dag: Dag, conf: object, config: Config) -> dict[str, Any]:
     checked = check_conf({} if conf is None else conf)
     params.validate(dag.spec.params, checked if config.dag_run_conf_overrides_params else {})
     return checked
-
-
-def new_run(
-    dag_id: str, run_id: str, run_type: RunType, plan: RunPlan, by: str, now: datetime
-) -> Run:
-    return Run(
-        dag_id=dag_id,
-        run_id=run_id,
-        run_type=run_type,
-        logical_date=plan.logical_date,
-        interval_start=plan.interval.start if plan.interval else None,
-        interval_end=plan.interval.end if plan.interval else None,
-        run_after=plan.run_after,
-        queued_at=now,
-        triggered_by=by,
-    )
 
 
 def _existing(c: Connection, dag_id: str, run_id: str, date: datetime | None) -> Run | None:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from orchestrator.actions.inputs import regex
 from orchestrator.actions.lookup import get_task
 from orchestrator.actions.repair import delete_run
-from orchestrator.actions.trigger import new_run, runnable_dag, valid_conf
+from orchestrator.actions.trigger import runnable_dag, valid_conf
 from orchestrator.cli import options, session
 from orchestrator.cli.output import coloured, instance_name, say
 from orchestrator.cli.runs import report_failures
@@ -21,7 +21,7 @@ from orchestrator.host.oneshot import new_token, run_job
 from orchestrator.host.refresh import refresh
 from orchestrator.model.errors import Invalid, NotFound, OrchestratorError
 from orchestrator.model.jobs import AttemptJob, Outcome, TaskTry
-from orchestrator.model.records import UNMAPPED, Dag, Run
+from orchestrator.model.records import UNMAPPED, Dag, Run, new_run
 from orchestrator.model.states import RunState, RunType, TaskState
 from orchestrator.rules import run_ids
 from orchestrator.rules.schedules import Timeline

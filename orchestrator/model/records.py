@@ -92,6 +92,22 @@ class Run(Struct, frozen=True, kw_only=True):
         return None
 
 
+def new_run(
+    dag_id: str, run_id: str, run_type: RunType, plan: RunPlan, by: str | None, now: datetime
+) -> Run:
+    return Run(
+        dag_id=dag_id,
+        run_id=run_id,
+        run_type=run_type,
+        logical_date=plan.logical_date,
+        interval_start=plan.interval.start if plan.interval else None,
+        interval_end=plan.interval.end if plan.interval else None,
+        run_after=plan.run_after,
+        queued_at=now,
+        triggered_by=by,
+    )
+
+
 class Force(Struct, frozen=True, omit_defaults=True):
     """A request to run one instance now, even in a paused DAG, and what else it may ignore."""
 

@@ -149,7 +149,7 @@ class Leader(Loop):
             news.results += self._sweep.lost_attempts(c, now)
         effects = super().turn(c, now, news)
         if self._dispatcher:
-            # Before the commit: a claim waits for the write lock, so the message may travel meanwhile.
+            # Before the commit: a claim waits for the write lock, so the message can set out.
             self._dispatcher.take(self.board, effects)
         return effects
 

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from orchestrator.actions.trigger import new_run
 from orchestrator.host.timetables import question
 from orchestrator.model.jobs import Died, Planned, Result
-from orchestrator.model.records import AssetEvent, Run
+from orchestrator.model.records import AssetEvent, Run, new_run
 from orchestrator.model.schedule import Continuous, Custom, Interval, RunPlan
 from orchestrator.model.states import RunType
 from orchestrator.rules import run_ids

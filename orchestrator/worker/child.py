@@ -50,8 +50,10 @@ def prepare() -> None:
     )
 
 
-def work(folder: str) -> NoReturn:
+def work(folder: str, taken: int, notices: int) -> NoReturn:
+    """The two pipes lead to the pool: for saying that it has a job, and for its deadlines."""
     pid = os.getpid()
+    watchdog.report_to(notices)
     family.keep_orphans()
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()  # Python reseeds only its own generator after a fork.
@@ -60,7 +62,7 @@ def work(folder: str) -> NoReturn:
         job = _JOB.decode(channel.shared.exchange(Spare(pid, os.getppid())))
         if time.monotonic() >= spool.lease(folder)[0]:
             os._exit(spool.REPORTED)  # The job may have gone to another machine by now.
-        watchdog.tell_pool("working")
+        os.write(taken, pid.to_bytes(4, sys.byteorder))
         os.link(spool.child_file(folder, pid), spool.job_file(folder, job.token))
     except (channel.HostGone, OSError, KeyboardInterrupt):
         os._exit(spool.REPORTED)  # There is no job, or it was revoked.

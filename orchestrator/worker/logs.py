@@ -184,7 +184,10 @@ def prepare() -> tuple[io.TextIOWrapper, io.TextIOWrapper]:
 def _open(log: str) -> int:
     path = os.path.join(runtime.config().base_log_folder, log)
     flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-    os.makedirs(os.path.dirname(path), exist_ok=True)
+    try:
+        os.mkdir(folder := path.rpartition("/")[0])  # Most often, only the last is missing.
+    except OSError:
+        os.makedirs(folder, exist_ok=True)
     return os.open(path, flags, 0o666)
 
 

@@ -5,7 +5,6 @@ for as long as it has a child at work.
 """
 
 import gc
-import math
 import os
 import select
 import signal
@@ -18,10 +17,11 @@ from typing import NoReturn
 from orchestrator.model import spool, wire
 from orchestrator.model.jobs import Died
 from orchestrator.sdk import runtime
-from orchestrator.worker import child, family, watchdog
+from orchestrator.worker import child, family, rehearsal
 
 SPARES = 2
-_IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_BLOCKED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_LOOK_AGAIN = 0.05  # Seconds between looks at the children, while any is at work.
 
 
 def main() -> None:
@@ -29,12 +29,16 @@ def main() -> None:
     del sys.argv[1:]
     child.prepare()
     if role == "child":
-        watchdog.report_to(int(pipe))
-        os.set_inheritable(int(pipe), False)
-        child.work(folder)
+        child.work(folder, *map(_take_over, pipe.split(",")))
+    rehearsal.rehearse()
     if libraries and not _warm(libraries):
         sys.exit(0)  # The host falls back on its plain pool.
     Pool(folder, int(pipe), foreground=role == "foreground").serve()
+
+
+def _take_over(descriptor: str) -> int:
+    os.set_inheritable(int(descriptor), False)
+    return int(descriptor)
 
 
 def _warm(libraries: list[str]) -> bool:
@@ -67,38 +71,41 @@ class Pool:
         self._deadlines: dict[int, tuple[float, str]] = {}
         self._lapsed: set[int] = set()  # Told to stop, because the lease has run out.
         self._killed_for: dict[int, str] = {}
+        # Only a spare that takes a job wakes the loop: each wake-up after a fork copies pages.
+        self._taken, self._taken_in = os.pipe()
         self._notices, self._notices_in = os.pipe()
-        self._signals, self._signals_in = os.pipe()
         self._unread = b""
+        self._next_look = 0.0
 
     def serve(self) -> None:
-        for number in _IGNORED:
-            signal.signal(number, signal.SIG_IGN)
-        for end in (self._notices, self._signals_in):
-            os.set_blocking(end, False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.set_wakeup_fd(self._signals_in, warn_on_full_buffer=False)
+        # Blocked rather than ignored, which takes each child one call to undo.
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, _BLOCKED)
+        os.set_blocking(self._notices, False)
         family.keep_orphans()
-        watchdog.report_to(self._notices_in)
         gc.collect()
         gc.freeze()  # Or each child's collector would touch, and so copy, every page.
-        pipes = [self._notices, self._signals, self._host]
+        pipes = [self._taken, self._host]
         while self._host in pipes or self._working or self._spares:
-            wait = self._enforce_deadlines()
-            if self._working:
-                wait = min(self._enforce_lease(), wait or 1)
+            wait = _LOOK_AGAIN if self._working or self._host not in pipes else 1
             if self._host in pipes and len(self._spares) < SPARES:
                 wait = 0 if self._fork() else 1
             ready = select.select(pipes, (), (), wait)[0]
-            if self._notices in ready:
-                self._read_notices()
-            if self._signals in ready:
-                os.read(self._signals, 4096)
-                self._reap()
+            if self._taken in ready:
+                taken = self._spares.intersection(memoryview(os.read(self._taken, 4096)).cast("i"))
+                self._spares -= taken
+                self._working |= taken
             if self._host in ready:
                 pipes.remove(self._host)  # The host also hangs up on the spares, which then exit.
                 for stream in (1, 2):  # Whoever reads the host's output must not wait for us.
                     os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+            if time.monotonic() >= self._next_look:
+                self._next_look = time.monotonic() + _LOOK_AGAIN / 2
+                self._read_notices()
+                self._reap()
+                self._enforce_deadlines()
+                self._enforce_lease()
 
     def _fork(self) -> bool:
         try:
@@ -118,55 +125,47 @@ class Pool:
         family.die_with(self._pid)
         if not self._foreground:
             os.setpgid(0, 0)  # One signal reaches all that the task starts, and nothing else.
-        signal.set_wakeup_fd(-1)  # Or the task's signals would wake the parent.
-        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.SIG_DFL)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        for end in (self._host, self._notices, self._signals, self._signals_in):
+        for end in (self._host, self._taken, self._notices):
             os.close(end)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        ends = self._taken_in, self._notices_in
         if not self._forks:
-            os.set_inheritable(self._notices_in, True)
-            program = [sys.executable, "-P", "-m", "orchestrator.worker"]
-            os.execv(sys.executable, [*program, "child", self._folder, str(self._notices_in)])
-        child.work(self._folder)
+            for end in ends:
+                os.set_inheritable(end, True)
+            program = [sys.executable, "-P", "-m", "orchestrator.worker", "child", self._folder]
+            os.execv(sys.executable, [*program, ",".join(map(str, ends))])
+        child.work(self._folder, *ends)
 
     def _read_notices(self) -> None:
         with suppress(BlockingIOError):
-            *lines, self._unread = (self._unread + os.read(self._notices, 65536)).split(b"\n")
+            *lines, self._unread = (self._unread + os.read(self._notices, 1 << 20)).split(b"\n")
             for line in lines:
-                number, word, *rest = line.split(b" ", 3)
-                pid = int(number)
-                if word == b"working" and pid in self._spares:
-                    self._spares.remove(pid)
-                    self._working.add(pid)
-                elif word == b"deadline" and pid in self._working:
-                    self._deadlines[pid] = float(rest[0]), rest[1].decode()
+                pid, deadline, reason = line.split(b" ", 2)
+                if int(pid) in self._working or int(pid) in self._spares:
+                    self._deadlines[int(pid)] = float(deadline), reason.decode()
 
-    def _enforce_deadlines(self) -> float | None:
-        """Returns the seconds until the next one."""
-        if not self._deadlines:
-            return None
+    def _enforce_deadlines(self) -> None:
         now = time.monotonic()
-        for pid, (deadline, reason) in list(self._deadlines.items()):
+        for pid, (deadline, reason) in self._deadlines.items():
             if deadline <= now:
-                self._killed_for[pid] = reason
-                os.kill(pid, signal.SIGKILL)  # Not reaped yet, so the pid is still its own.
-            if not now < deadline < math.inf:
-                del self._deadlines[pid]
-        return min([3600, *(deadline - now for deadline, _ in self._deadlines.values())])
+                self._kill(pid, reason)
 
-    def _enforce_lease(self) -> float:
-        """Works even if the host is frozen or dead. Returns the seconds until the next look."""
+    def _enforce_lease(self) -> None:
+        """Works even if the host is frozen or dead."""
+        if not self._working:
+            return
         now, (stop_at, kill_at) = time.monotonic(), spool.lease(self._folder)
-        if now < stop_at:
-            return min(1, stop_at - now)
-        for pid in self._working - self._lapsed:
-            os.kill(pid, signal.SIGTERM)
-        self._lapsed = set(self._working)
-        for pid in self._working if now >= kill_at else ():
-            self._killed_for[pid] = "Its worker lost touch with the database."
-            os.kill(pid, signal.SIGKILL)
-        return 0.05
+        if now >= stop_at:
+            for pid in self._working - self._lapsed:
+                os.kill(pid, signal.SIGTERM)
+            self._lapsed = set(self._working)
+        if now >= kill_at:
+            for pid in self._working:
+                self._kill(pid, "Its worker lost touch with the database.")
+
+    def _kill(self, pid: int, reason: str) -> None:
+        self._killed_for[pid] = reason
+        os.kill(pid, signal.SIGKILL)  # Not reaped yet, so the pid is still its own.
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):

@@ -16,16 +16,13 @@ def report_to(pipe: int) -> None:
     _pool = pipe
 
 
-def tell_pool(*words: object) -> None:
-    """One short line, which the kernel never mixes with another child's."""
-    if _pool is not None:
-        os.write(_pool, f"{os.getpid()} {' '.join(map(str, words))}\n".encode(errors="replace"))
-
-
 def kill_in(seconds: float | None, reason: str = "") -> None:
-    """Have this process group killed unless that is called off, with None, in time."""
-    deadline = "inf" if seconds is None else time.monotonic() + seconds
-    tell_pool("deadline", deadline, " ".join(reason.split())[:300])
+    """Have this process killed unless that is called off, with None, in time."""
+    if _pool is not None:
+        deadline = "inf" if seconds is None else time.monotonic() + seconds
+        # One short line, which the kernel never mixes with another child's.
+        line = f"{os.getpid()} {deadline} {' '.join(reason.split())[:300]}\n"
+        os.write(_pool, line.encode(errors="replace"))
 
 
 @contextmanager

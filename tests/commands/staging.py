@@ -8,9 +8,8 @@ from datetime import UTC, datetime, timedelta
 from click.testing import CliRunner
 from msgspec.structs import replace
 
-from orchestrator.actions.trigger import new_run
 from orchestrator.cli import root
-from orchestrator.model.records import Dag
+from orchestrator.model.records import Dag, new_run
 from orchestrator.model.schedule import Cron, Interval, RunPlan
 from orchestrator.model.spec import DagSpec, TaskSpec
 from orchestrator.model.states import FINISHED, RunState, RunType, TaskState

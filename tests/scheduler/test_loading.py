@@ -90,7 +90,7 @@ def test_an_unchanged_file_is_loaded_again(daemon):
     daemon.write(
         "dynamic.py",
         HEAD
-        + "from airflow.models import Variable\ndag = DAG(Variable.get('id', 'unset'), schedule=None)",
+        + "from airflow.models import Variable as V\ndag = DAG(V.get('id', 'unset'), schedule=None)",
     )
     daemon.wait_for(lambda: "unset" in stored(daemon, "dags"))
     daemon.cli("variables set id was_set")
@@ -103,16 +103,10 @@ import numpy, pandas
 with DAG("draws", **once):
     @task
     def draw(_):
-        return [random.random(), numpy.random.rand(), "pandas" in sys.orig_argv and 0 or os.getppid()]
+        return [random.random(), numpy.random.rand(), "pandas" in sys.orig_argv]
     draw.expand(_=range(4))
 """
-    daemon.write(
-        "draws.py",
-        HEAD
-        + draw.replace(
-            '"pandas" in sys.orig_argv and 0 or os.getppid()', '"pandas" in sys.orig_argv'
-        ),
-    )
+    daemon.write("draws.py", HEAD + draw)
     draws = returned(daemon, "draws")
     assert len({number for *numbers, _ in draws for number in numbers}) == 8
     assert all(was_warmed for *_, was_warmed in draws)

@@ -1,14 +1,12 @@
-"""Times workloads on orchestrator: `python -m benchmarks.ours [KIND ...]`."""
+"""Times a workload on orchestrator, with its default settings."""
 
-import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from benchmarks.workloads import Workload, dag_file, four
+from benchmarks.workloads import Workload, dag_file
 from orchestrator.model.changes import DagChanged
 from orchestrator.store import changes, dags
 from tests.harness import Home
@@ -70,13 +68,6 @@ def daemon(database_url: str | None = None, **settings: object) -> Iterator[Home
         yield home
 
 
-def main() -> None:
+def on_new_daemon(workload: Workload) -> float:
     with daemon() as home:
-        for kind in sys.argv[1:] or ["python"]:
-            for workload in four(kind):
-                rates = [time_workload(home, workload) for _ in range(3)]
-                print(f"{workload.name:36} {statistics.median(rates):6.0f} tasks/s", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        return time_workload(home, workload)

@@ -57,7 +57,7 @@ def stamp():
         out.write(f"{{time.time()}}\\n")
 
 
-start = datetime(2024, 1, 1)
+start = datetime({year}, 1, 1)
 end = start + timedelta(days={runs} - 1)
 with DAG({dag_id!r}, schedule="@daily", start_date=start, end_date=end, catchup=True):
 """
@@ -102,10 +102,10 @@ _MAP = """\
 """
 
 
-def dag_file(workload: Workload, dag_id: str, out: str) -> str:
+def dag_file(workload: Workload, dag_id: str, out: str, year: int = 2020) -> str:
     kind, parents = workload.kind, workload.parents
     imports = "import pandas\n" if kind == "pandas" else ""
-    head = _HEAD.format(imports=imports, out=out, runs=workload.runs, dag_id=dag_id)
+    head = _HEAD.format(imports=imports, out=out, runs=workload.runs, dag_id=dag_id, year=year)
     if kind == "map":
         return head + _MAP.format(width=len(parents) - 2)
     if kind == "taskflow":

@@ -8,6 +8,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Connection,
     DateTime,
     Dialect,
     Float,
@@ -18,6 +19,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    event,
     text,
 )
 
@@ -96,7 +98,14 @@ def _of_run(*, primary_key: bool = True) -> Column[Any]:
 def _sparse_index(name: str, column: str, *others: str) -> Index:
     """Holds only the rows in which the first column is set."""
     where = text(f"{column} IS NOT NULL")
-    return Index(name, column, *others, sqlite_where=where, postgresql_where=where)
+    index = Index(name, column, *others, sqlite_where=where)
+
+    # Given as `postgresql_where`, it would make every command import that dialect.
+    @event.listens_for(metadata, "before_create")
+    def restrict(_: MetaData, c: Connection, **__: Any) -> None:
+        index.dialect_options[c.dialect.name]["where"] = where
+
+    return index
 
 
 # Single facts: the key's fingerprint, the imported dialect, the leader and the like.

@@ -5,19 +5,27 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 import click
 
 from orchestrator.cli import supervisor
+from orchestrator.cli.options import harmless
 from orchestrator.config import Config
 from orchestrator.config.check import refuse_errors
 from orchestrator.config.sources import variable_name
-from orchestrator.model.errors import Unavailable
 
 log = logging.getLogger("orchestrator")
 Command = Callable[..., None]
+# The flags that stand for a setting.
+_FLAGS = {
+    "port": ("api", "port"),
+    "hostname": ("api", "host"),
+    "ssl_cert": ("api", "ssl_cert"),
+    "ssl_key": ("api", "ssl_key"),
+    "subdir": ("core", "dags_folder"),
+}
 
 
 def service_options(command: Command) -> Command:
@@ -36,6 +44,8 @@ def service_options(command: Command) -> Command:
 
 
 def web_options(command: Command) -> Command:
+    command = click.option("--ssl-key", help="The key of that certificate.")(command)
+    command = click.option("--ssl-cert", help="A certificate file, to serve HTTPS.")(command)
     command = click.option("-H", "--hostname", "--host", help="The address to listen on.")(command)
     return click.option("-p", "--port", help="The port to listen on.")(command)
 
@@ -52,7 +62,7 @@ def standalone(**options: Any) -> None:
     from orchestrator.store.schema import open_database
     from orchestrator.takeover import guard
 
-    with suppress(Unavailable), closing(open_database(config)) as db:
+    with closing(open_database(config)) as db:
         guard.before_scheduling(db)  # Airflow's logins come along, before an admin is made.
 
     def schedule() -> None:
@@ -71,6 +81,7 @@ def standalone(**options: Any) -> None:
 @click.command()
 @click.option("-S", "--subdir", help="Use this folder as the DAG folder.")
 @click.option("-n", "--num-runs", type=int, default=-1, help="Stop after so many seconds.")
+@harmless("-s", "--skip-serve-logs", "-p", "--do-pickle")
 @service_options
 def scheduler(num_runs: int, **options: Any) -> None:
     """Run the scheduler and its workers, without the web UI."""
@@ -84,10 +95,15 @@ def scheduler(num_runs: int, **options: Any) -> None:
 
 @click.command()
 @web_options
-@click.option("-w", "--workers", hidden=True)
-@click.option("--proxy-headers", is_flag=True, hidden=True)
+@harmless("--proxy-headers")
+@harmless(
+    "-w", "--workers", "-k", "--workerclass", "-t", "--worker-timeout", "--apps", takes_value=True
+)
+@harmless(
+    "-A", "--access-logfile", "-E", "--error-logfile", "-L", "--access-logformat", takes_value=True
+)
 @service_options
-def webserver(workers: object, proxy_headers: bool, **options: Any) -> None:
+def webserver(**options: Any) -> None:
     """Serve the web UI and the REST API, without the scheduler."""
     config = start_service("webserver", **options)
     from orchestrator.web.listener import listen
@@ -101,6 +117,8 @@ def webserver(workers: object, proxy_headers: bool, **options: Any) -> None:
 
 def _part_of_scheduler(name: str) -> click.Command:
     @click.command(name, help="Do nothing until stopped: the scheduler does this work itself.")
+    @harmless("-s", "--skip-serve-logs")
+    @harmless("--capacity", "-S", "--subdir", "-B", "--bundle-name", takes_value=True)
     @service_options
     def idle(**options: Any) -> None:
         start_service(name, **options)
@@ -128,14 +146,11 @@ def start_service(
     pid: str | None = None,
     log_file: str | None = None,
     verbose: bool = False,
-    port: str | None = None,
-    hostname: str | None = None,
-    subdir: str | None = None,
+    **flags: str | None,
 ) -> Config:
     """Check the settings, go into the background if asked, and set up the log."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until there is something to restart.
-    flags = {("api", "port"): port, ("api", "host"): hostname, ("core", "dags_folder"): subdir}
-    os.environ.update({variable_name(*key): value for key, value in flags.items() if value})
+    os.environ.update({variable_name(*_FLAGS[flag]): text for flag, text in flags.items() if text})
     config = Config()
     refuse_errors(config)
     stem = os.path.join(config.home, f"airflow-{name}")

@@ -8,21 +8,16 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from msgspec import DecodeError
-from msgspec.structs import replace
-from sqlalchemy import Connection
 
 from orchestrator.config import Config
 from orchestrator.host import broker, log_server, seats
 from orchestrator.host.agent import Agent
-from orchestrator.host.heartbeat import Heartbeat
 from orchestrator.host.host import Host, append_to_log
-from orchestrator.model.changes import Change, Claimed
 from orchestrator.model.errors import Invalid, OrchestratorError, Unavailable
 from orchestrator.model.jobs import AttemptJob, NeverStarted, Result
-from orchestrator.store import claims, workers
+from orchestrator.store import workers
 from orchestrator.store.database import Database
 from orchestrator.store.schema import check_key, open_database
 
@@ -44,12 +39,9 @@ class Worker(Agent):
         app = broker.make_app(db)
         from orchestrator.host.consumer import Consumer
 
-        patience = db.config.worker_timeout
-        super().__init__(db, host, Heartbeat(host.id, "celery", patience, queues), patience)
+        super().__init__(db, host, db.config.worker_timeout, queues)
         self.consumer = Consumer(app, host.name, queues, concurrency)
         self.room = concurrency
-        self._queues = queues
-        self._hostname = socket.gethostname()
         self._waiting: dict[str, _Delivery] = {}
         self._started: dict[str, _Delivery] = {}
         self._behind_since: dict[str, tuple[str, float]] = {}  # By file: the digest that it lacks.
@@ -62,16 +54,6 @@ class Worker(Agent):
         if room <= 0 or time.monotonic() < self._paused_until:
             return []
         return [each.offer.job for each in self._waiting.values() if self._has_file(each)][:room]
-
-    def claim(self, c: Connection, jobs: list[AttemptJob], news: list[Change]) -> list[AttemptJob]:
-        me, now = (self.host.id, self._hostname), datetime.now(UTC)
-        began = claims.claim(c, [job.token for job in jobs], self._queues, *me, now)
-        news += (Claimed(token, *me, now) for token in began)
-        return [
-            replace(job, task=replace(job.task, start_date=began[job.token]))
-            for job in jobs
-            if job.token in began
-        ]
 
     def on_claimed(self, chosen: list[AttemptJob]) -> None:
         for job in chosen:
@@ -122,7 +104,7 @@ class Worker(Agent):
         if not delivery.warning:
             lacks = "has an older copy of" if ours else "lacks"
             delivery.warning = (
-                f"The worker on {self._hostname} {lacks} {file} in {config.dags_folder}. "
+                f"The worker on {socket.gethostname()} {lacks} {file} in {config.dags_folder}. "
                 "Keep its DAG folder in step with the scheduler's."
             )
             log.warning("%s", delivery.warning)

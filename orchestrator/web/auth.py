@@ -9,7 +9,7 @@ import time
 from base64 import b64decode
 from collections import OrderedDict
 from hashlib import sha256
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from itsdangerous import BadData, URLSafeTimedSerializer
 from starlette.exceptions import HTTPException
@@ -20,40 +20,52 @@ from orchestrator.store.database import Database
 from orchestrator.store.users import User
 
 COOKIE = "orchestrator_session"
+BROWSER_COOKIE = "orchestrator_browser"  # It opens nothing, and outlasts signing out.
 SESSION_SECONDS = 30 * 86400
+BROWSER_SECONDS = 365 * 86400
 FAILURE_SECONDS = 60
+_TRIES = 5
 
-Purpose = Literal["session", "token"]
-_Culprit = tuple[str | None, str | None]  # An address and a username. None is any.
+Purpose = Literal["session", "token", "browser"]
 log = logging.getLogger(__name__)
+
+
+class Guess(NamedTuple):
+    username: str
+    proof: bytes  # Of the name and the password.
+    source: str  # An address, or the id of a browser in which this user has signed in before.
+    is_familiar: bool = False
+
+    def limits(self) -> dict[object, int]:
+        """How many different wrong passwords each culprit may send."""
+        own: dict[object, int] = {(self.source, self.username): _TRIES}
+        if self.is_familiar:  # Whoever else guesses, even from its address, cannot lock it out.
+            return own
+        return own | {(self.source, None): 30, (None, self.username): 100}
 
 
 class Throttle:
     """Counts wrong passwords. A count is dropped a minute after it began."""
 
     def __init__(self) -> None:
-        self._failures: OrderedDict[_Culprit, tuple[int, float]] = OrderedDict()
+        self._failures: OrderedDict[object, tuple[int, float]] = OrderedDict()
 
-    def check(self, address: str, username: str) -> None:
-        for culprit, limit in _limits(address, username).items():
+    def check(self, guess: Guess) -> None:
+        for culprit, limit in {guess: _TRIES, **guess.limits()}.items():
             count, until = self._failures.get(culprit, (0, 0))
             if count >= limit and (wait := until - time.monotonic()) > 0:
                 seconds = str(math.ceil(wait))
                 message = f"Too many wrong passwords. Try again in {seconds} seconds."
                 raise HTTPException(429, message, {"Retry-After": seconds})
 
-    def note_failure(self, address: str, username: str) -> None:
+    def note_failure(self, guess: Guess) -> None:
         now = time.monotonic()
         while self._failures and next(iter(self._failures.values()))[1] <= now:
             self._failures.popitem(last=False)
-        for culprit in _limits(address, username):
+        # A script that repeats an old password learns nothing, and so holds up only itself.
+        for culprit in [guess] if guess in self._failures else [guess, *guess.limits()]:
             count, until = self._failures.get(culprit, (0, now + FAILURE_SECONDS))
             self._failures[culprit] = count + 1, until
-
-
-def _limits(address: str, username: str) -> dict[_Culprit, int]:
-    """That for a name alone is beyond one address's reach, so one stranger locks nobody out."""
-    return {(address, username): 5, (address, None): 30, (None, username): 100}
 
 
 class Authenticator:
@@ -88,18 +100,22 @@ class Authenticator:
 
     def check_password(self, request: Request, username: str, password: str) -> User:
         address = request.client.host if request.client else ""
-        self._throttle.check(address, username)
         with self._db.read() as c:
             user = None if "\0" in username else users.find(c, username)
         stored = user.password_hash if user else users.NO_PASSWORD
-        proof = hmac.digest(self._proof_key, f"{stored}:{password}".encode(), "sha256")
+        proof = hmac.digest(self._proof_key, ascii((username, stored, password)).encode(), "sha256")
+        guess = Guess(username, proof, address)
+        browser = self._read("browser", request.cookies.get(BROWSER_COOKIE, ""))
+        if browser and browser[0].username == username:
+            guess = Guess(username, proof, browser[1], is_familiar=True)
+        self._throttle.check(guess)
         if user and self._proofs.get(username) == proof:
             return user
         with self._hashing:
-            self._throttle.check(address, username)  # Guesses may have queued up here.
+            self._throttle.check(guess)  # Guesses may have queued up here.
             known = self._proofs.get(username) == proof
             if not (known or users.password_matches(stored, password)) or not user:
-                self._throttle.note_failure(address, username)
+                self._throttle.note_failure(guess)
                 # An unknown name may be a password typed into the wrong field.
                 log.warning("login.failed user=%s address=%r", user and user.username, address)
                 raise HTTPException(401, "The username or password is wrong.")
@@ -115,8 +131,9 @@ class Authenticator:
                 users.sign_out(c, session[1], SESSION_SECONDS)
 
     def _read(self, purpose: Purpose, signed: str) -> tuple[User, str] | None:
-        """The user and the id of a valid session or token."""
-        lifetime = SESSION_SECONDS if purpose == "session" else self._db.config.jwt_expiration_time
+        """The user and the id of a valid cookie or token."""
+        lifetimes = {"session": SESSION_SECONDS, "browser": BROWSER_SECONDS}
+        lifetime = lifetimes.get(purpose, self._db.config.jwt_expiration_time)
         try:
             username, serial, salt = self._signer(purpose).loads(signed, max_age=lifetime)
         except BadData:

@@ -1,6 +1,7 @@
-"""Hides the secrets in Variables and Connections, and puts them back where a mask is sent back."""
+"""Hides secrets in what the server sends, and puts them back where a mask is sent back."""
 
 import json
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,6 +10,58 @@ from orchestrator.config import Config
 from orchestrator.model.errors import Invalid
 from orchestrator.model.records import Connection, Variable
 from orchestrator.rules.sensitive import MASK, is_sensitive, redact
+from orchestrator.store import connections, variables
+from orchestrator.web.routing import Call, Role
+
+_SHORTEST_SECRET = 3  # Masking a shorter one would garble everything.
+
+
+def masked(value: Any, config: Config) -> Any:
+    return redact(value, config.sensitive_var_conn_names)
+
+
+def for_api(call: Call, value: Any) -> Any:
+    """Programs need their data whole, so an Op gets it so. Others see what the pages show."""
+    return value if call.may(Role.Op) else masked(value, call.config)
+
+
+def xcom_mask(call: Call) -> Callable[[str, Any], Any]:
+    """Masks a key's value, also by content: a command that prints a password pushes it as well."""
+    stored = {each for each in _stored_secrets(call) if len(each) >= _SHORTEST_SECRET}
+    longest_first = sorted(stored, key=len, reverse=True)
+
+    def scrub(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: scrub(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [scrub(each) for each in value]
+        for secret in longest_first if isinstance(value, str) else ():
+            value = value.replace(secret, MASK)
+        return value
+
+    return lambda key, value: scrub(masked({key: value}, call.config)[key])
+
+
+def _stored_secrets(call: Call) -> Iterator[str]:
+    def walk(value: Any, is_secret: bool) -> Iterator[str]:
+        if isinstance(value, dict):
+            for key, each in value.items():
+                yield from walk(each, is_secret or is_sensitive(key, words))
+        elif isinstance(value, list):
+            for each in value:
+                yield from walk(each, is_secret)
+        elif is_secret and isinstance(value, str):
+            yield value.strip()
+
+    words = call.config.sensitive_var_conn_names
+    with call.db.read() as c:
+        found = [
+            {each.key: [each.value, _document(each.value)]}
+            for each in variables.everything(c, call.db.cipher)
+        ]
+        for each in connections.everything(c, call.db.cipher):
+            found.append({"password": [each.password], "extra": [_document(each.extra or "")]})
+    return walk(found, is_secret=False)
 
 
 def shown_variable(variable: Variable, config: Config) -> Variable:
@@ -53,7 +106,7 @@ def _hide(text: str, config: Config) -> str | None:
     if (document := _document(text)) is None:
         return None
     try:
-        hidden = redact(document, config.sensitive_var_conn_names)
+        hidden = masked(document, config)
     except RecursionError:
         return MASK
     return text if hidden == document else json.dumps(hidden)

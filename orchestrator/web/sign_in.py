@@ -1,12 +1,13 @@
 """Signing in and out in a browser."""
 
 import re
+from functools import partial
 
 from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 
 from orchestrator.web import pages
-from orchestrator.web.auth import COOKIE, SESSION_SECONDS
+from orchestrator.web.auth import BROWSER_COOKIE, BROWSER_SECONDS, COOKIE, SESSION_SECONDS
 from orchestrator.web.routing import Call, Guarded, Role, path_prefix
 
 
@@ -30,16 +31,16 @@ def _sign_in(call: Call) -> Response:
     # Browsers read `//host` and `/\host` as another site, and drop tabs and line ends first.
     is_ours = re.fullmatch(r"/(?![/\\])[!-~]*", wanted)
     response = RedirectResponse(wanted if is_ours else call.url(), 303)
-    response.set_cookie(
-        COOKIE,
-        call.auth.issue("session", user),
-        max_age=SESSION_SECONDS,
+    set_cookie = partial(
+        response.set_cookie,
         path=path_prefix(call.config) or "/",
         secure=call.request.scope["scheme"] == "https"
         or call.request.headers.get("origin", "").startswith("https:"),
         httponly=True,
         samesite="lax",
     )
+    set_cookie(COOKIE, call.auth.issue("session", user), SESSION_SECONDS)
+    set_cookie(BROWSER_COOKIE, call.auth.issue("browser", user), BROWSER_SECONDS)
     return response
 
 

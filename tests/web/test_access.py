@@ -1,5 +1,6 @@
 """Who may do what, and how they prove who they are."""
 
+import json
 import re
 from base64 import b64encode
 from datetime import UTC, datetime, timedelta
@@ -8,15 +9,23 @@ from urllib.parse import quote
 
 import pytest
 import time_machine
+from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
+from orchestrator.actions import assets
 from orchestrator.actions import users as user_actions
+from orchestrator.actions.catalog import Catalog
+from orchestrator.actions.trigger import trigger
 from orchestrator.model import limits
-from orchestrator.store import users
+from orchestrator.model.jobs import Loaded
+from orchestrator.model.records import XCom
+from orchestrator.model.spec import ParamSpec
+from orchestrator.model.states import RunState
+from orchestrator.store import runs, users, xcoms
 from orchestrator.web import app, auth, pages
 from orchestrator.web.routing import Role
-from tests.web.site import IDS, PASSWORD, SECRET, dump, populate, visitor
+from tests.web.site import DAY, ETL, IDS, ORDERS, PASSWORD, SECRET, dump, populate, visitor
 
 PUBLIC = re.compile(r"/(login|logout|auth/token|health|static/.*|api/v\d/(.*health|version))")
 # What makes the pages' forms show something to act on.
@@ -84,6 +93,34 @@ def test_get_changes_nothing_and_shows_no_secret(any_home):
             assert "unsafe" not in policy
             assert answer.headers["x-content-type-options"] == "nosniff"
     assert dump(any_home) == before
+
+
+def test_secrets_in_data_reach_only_an_op_and_only_through_the_api(own_site):
+    db, given = own_site.db, {"rows": 1, "token": "by-name"}
+    run = trigger(db, "ann", "etl", run_id="third", conf=given)
+    assets.emit(db, "ann", ORDERS.uri, ORDERS.name, given)
+    pushed = json.dumps({**given, "printed": [f"psql -p {SECRET}"]})
+    with db.write() as c:
+        xcoms.save(c, [XCom(run.id, "extract", "return_value", -1, DAY[0], None, pushed)])
+        runs.change(c, run, state=RunState.SUCCESS)
+        spec = replace(ETL, params={"token": ParamSpec(True, "by-name")})
+        Catalog(c, db.config).record("etl.py", Loaded(dags=(spec,)), DAY[1])
+    op, user = visitor(own_site, "op"), visitor(own_site, "user")
+    day = DAY[5].isoformat()
+    asked = {"dag_id": "etl", "from_date": day, "to_date": day, "dag_run_conf": given}
+    assert op.post("/api/v2/backfills", json=asked).is_success
+    third = "dags/etl/dagRuns/third"
+    xcom = f"{third}/taskInstances/extract/xcomEntries/return_value"
+    waited = f"{third}/wait?interval=1&result=extract"
+    for path in (third, xcom, waited, "dags/etl/details", "assets/events", "backfills"):
+        assert "by-name" in op.get(f"/api/v2/{path}").text, path
+        assert re.findall(rf"by-name|{SECRET}|\*\*\*", user.get(f"/api/v2/{path}").text) in (
+            ["***"],
+            ["***"] * 2,
+        ), path
+    assert op.get(f"/api/v2/{xcom}").json()["value"] == json.loads(pushed)
+    assert "psql -p ***" in op.get("/dags/etl/runs/third/tasks/extract?tab=xcom").text
+    assert user.get("/api/v2/dags/etl/dagRuns?conf_contains=by-").status_code == 403
 
 
 def test_a_route_without_a_role_is_refused(monkeypatch):
@@ -180,8 +217,7 @@ def test_basic_pays_for_scrypt_once(site, monkeypatch):
 def test_wrong_passwords_are_throttled_by_user_and_address(site, monkeypatch):
     served = app.create_app(site.db)
     guesser, owner = (visitor(site, app=served, address=host) for host in ("one", "two"))
-    assert sign_in(owner).status_code == 303
-    assert [sign_in(guesser, password="guess").status_code for _ in range(6)] == [401] * 5 + [429]
+    assert [sign_in(guesser, password=n).status_code for n in range(6)] == [401] * 5 + [429]
     right = guesser.get("/api/v1/dags", auth=("admin", PASSWORD))
     assert right.status_code == 429
     assert 0 < int(right.headers["retry-after"]) <= 60
@@ -194,11 +230,33 @@ def test_wrong_passwords_are_throttled_by_user_and_address(site, monkeypatch):
 @pytest.mark.parametrize(("guess", "allowed"), [("one user{}", 30), ("host{} admin", 100)])
 def test_many_names_or_many_addresses_are_throttled_too(guess, allowed):
     throttle = auth.Throttle()
-    for number in range(allowed):
-        throttle.check(*guess.format(number).split())
-        throttle.note_failure(*guess.format(number).split())
+    names = (guess.format(number).split() for number in range(allowed + 1))
+    *first, last = (auth.Guess(username, b"", address) for address, username in names)
+    for each in first:
+        throttle.check(each)
+        throttle.note_failure(each)
     with pytest.raises(HTTPException, match="Too many"):
-        throttle.check(*guess.format(allowed).split())
+        throttle.check(last)
+    throttle.check(last._replace(source="browser", is_familiar=True))
+
+
+def test_a_script_with_an_old_password_holds_up_only_itself(site):
+    client = visitor(site)
+    statuses = [client.get("/api/v1/dags", auth=("admin", "old")).status_code for _ in range(6)]
+    assert statuses == [401] * 5 + [429]
+    assert sign_in(client).status_code == 303
+
+
+def test_a_guesser_at_the_same_address_cannot_lock_out_a_familiar_browser(own_site):
+    served = app.create_app(own_site.db)
+    guesser, owner = visitor(own_site, app=served), visitor(own_site, app=served)
+    for browser, username in ((guesser, "viewer"), (owner, "admin")):
+        sign_in(browser, username)
+        browser.post("/logout")
+    assert [sign_in(guesser, password=n).status_code for n in range(6)] == [401] * 5 + [429]
+    familiar = owner.cookies[auth.BROWSER_COOKIE]
+    assert guesser.get("/", headers={"Cookie": f"{auth.COOKIE}={familiar}"}).status_code == 303
+    assert sign_in(owner).status_code == 303
 
 
 def test_a_password_beyond_ascii_works_in_either_encoding(own_site):

@@ -22,6 +22,7 @@ from orchestrator.web.api.endpoint import Answer, Input, Int, Serial, version_of
 from orchestrator.web.api.instances import RunKey
 from orchestrator.web.api.paging import Many, Paging, patterns, query_of, ranges
 from orchestrator.web.routing import Call
+from orchestrator.web.secrets import for_api
 
 _UNKNOWN = datetime.fromtimestamp(0, UTC)  # Clients need these dates, which are not recorded.
 
@@ -206,7 +207,7 @@ def _events(c: Connection, call: Call, events: list[AssetEvent], total: int) -> 
             uri=event.uri,
             dataset_uri=event.uri,
             name=event.name,
-            extra=event.extra,
+            extra=for_api(call, event.extra),
             timestamp=event.created_at,
             source_dag_id=event.source_dag_id,
             source_run_id=event.source_run_id,

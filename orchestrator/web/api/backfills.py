@@ -17,6 +17,7 @@ from orchestrator.store.listings import among
 from orchestrator.web.api.endpoint import Answer, Input, Int, Serial
 from orchestrator.web.api.paging import Paging, query_of
 from orchestrator.web.routing import Call
+from orchestrator.web.secrets import for_api
 
 Reprocess = Literal["none", "failed", "completed"]
 
@@ -41,7 +42,7 @@ class Backfills(Answer, kw_only=True):
     total_entries: int
 
 
-def _answer(c: Connection, record: Backfill) -> BackfillAnswer:
+def _answer(c: Connection, call: Call, record: Backfill) -> BackfillAnswer:
     spec = (dags.outline(c, record.dag_id) or get_dag(c, record.dag_id)).spec
     return BackfillAnswer(
         id=record.id,
@@ -49,7 +50,7 @@ def _answer(c: Connection, record: Backfill) -> BackfillAnswer:
         dag_display_name=spec.display_name or record.dag_id,
         from_date=record.from_date,
         to_date=record.to_date,
-        dag_run_conf=record.conf,
+        dag_run_conf=for_api(call, record.conf),
         reprocess_behavior=record.reprocess,
         max_active_runs=record.max_active_runs or spec.max_active_runs,
         created_at=record.created_at,
@@ -67,7 +68,7 @@ def get_backfills(call: Call, params: BackfillFilters) -> Backfills:
     fields = {name: attrgetter(name) for name in ("id", "dag_id", "created_at")}
     with call.db.read() as c:
         found, total = among(backfills.latest(c), fields, query_of(call, params, "id"))
-        return Backfills(backfills=[_answer(c, each) for each in found], total_entries=total)
+        return Backfills(backfills=[_answer(c, call, each) for each in found], total_entries=total)
 
 
 class BackfillKey(Input, kw_only=True):
@@ -76,7 +77,7 @@ class BackfillKey(Input, kw_only=True):
 
 def get_backfill(call: Call, params: BackfillKey) -> BackfillAnswer:
     with call.db.read() as c:
-        return _answer(c, backfill.get_backfill(c, params.backfill_id))
+        return _answer(c, call, backfill.get_backfill(c, params.backfill_id))
 
 
 def cancel_backfill(call: Call, params: BackfillKey) -> BackfillAnswer:

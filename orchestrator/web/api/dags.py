@@ -26,6 +26,7 @@ from orchestrator.web.api.endpoint import Answer, Input, version_of
 from orchestrator.web.api.instances import DagKey
 from orchestrator.web.api.paging import Many, Paging, patterns, query_of
 from orchestrator.web.routing import Call
+from orchestrator.web.secrets import for_api
 
 BUNDLE = "dags-folder"
 
@@ -177,6 +178,7 @@ def get_dag_details(call: Call, params: DagFields) -> DagDetails:
     waits_for = (
         AssetLogic("all", (spec.assets,)) if isinstance(spec.assets, AssetRef) else spec.assets
     )
+    defaults = for_api(call, {name: each.default for name, each in spec.params.items()})
     return DagDetails(
         **asdict(basics),
         catchup=schedules.Timeline(spec, dag.semantics).catchup,
@@ -187,7 +189,7 @@ def get_dag_details(call: Call, params: DagFields) -> DagDetails:
         dag_run_timeout=time_delta(timeout) if version_of(call) == 1 else timeout,
         doc_md=spec.doc,
         params={
-            name: {"value": each.default, "description": each.description, "schema": each.schema}
+            name: {"value": defaults[name], "description": each.description, "schema": each.schema}
             for name, each in spec.params.items()
         },
         asset_expression=_expression(waits_for, lambda ref: {"asset": asdict(ref)}),

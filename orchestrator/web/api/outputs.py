@@ -23,7 +23,8 @@ from orchestrator.store import listings, xcoms
 from orchestrator.web.api.endpoint import Answer, Int, version_of
 from orchestrator.web.api.instances import InstanceKey, Names, TryKey, check_path, find
 from orchestrator.web.api.paging import Paging, patterns, query_of, ranges
-from orchestrator.web.routing import Call
+from orchestrator.web.routing import Call, Role
+from orchestrator.web.secrets import xcom_mask
 
 _LINE = re.compile(
     r"\[(?P<timestamp>[\dT:.+-]{20,35})\] \{(?P<logger>[^}]{0,200})\} (?P<level>\w+) - "
@@ -170,6 +171,12 @@ def get_xcom_entries(call: Call, params: XComFilters) -> XComEntries:
     return XComEntries(xcom_entries=listed, total_entries=total)
 
 
+def xcom_values(call: Call, found: list[XCom]) -> list[Any]:
+    """Whole for an Op, as `secrets.for_api` has it."""
+    mask = (lambda key, value: value) if call.may(Role.Op) else xcom_mask(call)
+    return [mask(each.key, json.loads(each.value, parse_constant=str)) for each in found]
+
+
 class XComKey(InstanceKey, kw_only=True):
     xcom_key: str
     stringify: bool | None = None
@@ -182,7 +189,7 @@ def get_xcom_entry(call: Call, params: XComKey) -> XComAnswer:
         run = get_run(c, params.dag_id, params.dag_run_id)
         which = (params.task_id,), params.xcom_key, (params.map_index,)
         for xcom in xcoms.pull(c, PullXComs(run.dag_id, run.run_id, *which)):
-            value = json.loads(xcom.value, parse_constant=str)
+            [value] = xcom_values(call, [xcom])
             as_text = version_of(call) == 1 if params.stringify is None else params.stringify
             return replace(_answer(Names(c), run, xcom), value=str(value) if as_text else value)
     raise NotFound(f"Task {params.task_id!r} has no XCom {params.xcom_key!r} in this run.")

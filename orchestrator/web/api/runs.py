@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, UnsetType
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
 from orchestrator.actions import repair
@@ -25,9 +26,11 @@ from orchestrator.store import dags, listings, xcoms
 from orchestrator.store.listings import Query
 from orchestrator.web.api.endpoint import Answer, Input, masked, version_of
 from orchestrator.web.api.instances import DagKey, RunKey, TaskInstances, check_path, duration
+from orchestrator.web.api.outputs import xcom_values
 from orchestrator.web.api.paging import ANY, Many, Paging, named, patterns, query_of, ranges
 from orchestrator.web.api.repairs import LISTED, Note, changed
-from orchestrator.web.routing import Call
+from orchestrator.web.routing import Call, Role
+from orchestrator.web.secrets import for_api
 
 _TRIGGERED_BY = {
     RunType.SCHEDULED: "timetable",
@@ -91,7 +94,7 @@ def _answers(c: Connection, call: Call, found: list[Run]) -> list[DagRun]:
             external_trigger=run.run_type is RunType.MANUAL,
             triggered_by=_TRIGGERED_BY.get(run.run_type),
             triggering_user_name=run.triggered_by,
-            conf=run.conf,
+            conf=for_api(call, run.conf),
             note=run.note,
         )
         for run in found
@@ -124,6 +127,8 @@ def get_dag_runs_batch(call: Call, params: DagKey, body: DagRunFilters) -> DagRu
 
 
 def _list(call: Call, query: Query) -> DagRuns:
+    if not call.may(Role.Op) and any(each.field == "conf" for each in query.conditions):
+        raise HTTPException(403, "conf_contains needs the role Op, since it also finds secrets.")
     with call.db.read() as c:
         found, total = listings.of_runs(c, query)
         if not total:
@@ -236,8 +241,7 @@ def wait_for_dag_run(call: Call, params: Wait) -> Response:
                 return {"state": run.state}
             pulled = xcoms.pull(c, PullXComs(run.dag_id, run.run_id, (*params.result,), RETURN_KEY))
         results: dict[str, Any] = {}
-        for each in pulled:
-            value = json.loads(each.value, parse_constant=str)
+        for each, value in zip(pulled, xcom_values(call, pulled), strict=True):
             if each.map_index == UNMAPPED:
                 results[each.task_id] = value
             else:

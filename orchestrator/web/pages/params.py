@@ -13,7 +13,7 @@ from orchestrator.config import Config
 from orchestrator.model.errors import Invalid
 from orchestrator.model.spec import ParamSpec
 from orchestrator.rules.sensitive import MASK
-from orchestrator.web.pages.values import masked
+from orchestrator.web.secrets import masked
 
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number"}
 

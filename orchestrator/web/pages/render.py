@@ -20,6 +20,7 @@ from orchestrator.actions.explain import scheduler_is_alive
 from orchestrator.model.errors import Invalid, NotFound
 from orchestrator.model.records import Dag
 from orchestrator.rules import schedules
+from orchestrator.web import secrets
 from orchestrator.web.pages import values, wording
 from orchestrator.web.pages.links import Links
 from orchestrator.web.routing import Call, Role
@@ -52,7 +53,7 @@ def _templates() -> "Environment":
         schedule=schedules.in_words,
         markdown=values.markdown,
         pretty=values.pretty,
-        masked=values.masked,
+        masked=secrets.masked,
     )
     return environment
 

@@ -18,8 +18,9 @@ from orchestrator.store import instances, overview
 from orchestrator.web.pages.outline import Item
 from orchestrator.web.pages.render import Paged, page, whole_number
 from orchestrator.web.pages.subjects import Tallies, dag_of
-from orchestrator.web.pages.values import shown_xcom
+from orchestrator.web.pages.values import pretty
 from orchestrator.web.routing import Call
+from orchestrator.web.secrets import xcom_mask
 
 _LOG_BYTES = 128 * 1024
 _NEIGHBOURS = 40
@@ -137,7 +138,8 @@ def _rendered(c: Connection, call: Call, dag: Dag, run: Run, ti: TaskInstance) -
 def _xcoms(c: Connection, call: Call, dag: Dag, run: Run, ti: TaskInstance) -> dict[str, Any]:
     paged = Paged[tuple[str, str | None]](call, 20)
     found = overview.xcom_page(c, ti, paged.limit, paged.offset)
-    shown = [(key, text and shown_xcom(key, text, call.config)) for key, text in found]
+    mask = xcom_mask(call)
+    shown = [(key, text and pretty(mask(key, json.loads(text)))) for key, text in found]
     return {"paged": paged.fill(shown)}
 
 

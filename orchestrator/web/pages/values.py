@@ -6,9 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup, escape
 
-from orchestrator.config import Config
-from orchestrator.rules.sensitive import redact
-
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
@@ -22,14 +19,6 @@ def pretty(value: Any) -> str:
     text = text.encode(errors="replace").decode()  # JSON can spell half a surrogate pair.
     more = len(text) - _LONGEST_VALUE
     return f"{text[:_LONGEST_VALUE]}\n… and {more:,} more characters" if more > 0 else text
-
-
-def masked(value: Any, config: Config) -> Any:
-    return redact(value, config.sensitive_var_conn_names)
-
-
-def shown_xcom(key: str, text: str, config: Config) -> str:
-    return pretty(masked({key: json.loads(text)}, config)[key])
 
 
 @cache

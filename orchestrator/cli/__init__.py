@@ -1,6 +1,8 @@
 """The `orchestrator` command. A command's module is imported only when it is asked for."""
 
 import gc
+import os
+import sys
 
 import click
 
@@ -52,6 +54,7 @@ _DB = {
 }
 _DB_ALIASES = {"init": "migrate", "upgrade": "migrate", "check-migrations": "check"}
 _COMMANDS: dict[str, str | click.Command] = {
+    "assets": Group("assets", {"list": "dags:list_assets"}, help="List assets."),
     "audit": "diagnosis:audit_trail",
     "backfill": "backfill:backfill",
     "celery": "celery:celery",
@@ -62,6 +65,7 @@ _COMMANDS: dict[str, str | click.Command] = {
     "dags": Group("dags", _DAGS, help="List, check, trigger, pause, backfill and repair DAGs."),
     "db": Group("db", _DB, _DB_ALIASES, help="Look after the database."),
     "doctor": "takeover:doctor",
+    "info": "config:info",
     "jobs": Group("jobs", {"check": "status:check_jobs"}, help="Probe the scheduler."),
     "logs": "logs:logs",
     "pools": "pools:pools",
@@ -83,11 +87,20 @@ _COMMANDS: dict[str, str | click.Command] = {
 _ALIASES = {
     "api-server": "webserver",
     # Airflow 1.10's names, which live on in tutorials and old scripts.
+    "checkdb": "db check",
     "clear": "tasks clear",
+    "dag-state": "dags state",
+    "delete-dag": "dags delete",
     "initdb": "db migrate",
+    "list-dag-runs": "dags list-runs",
     "list-dags": "dags list",
     "list-tasks": "tasks list",
+    "next-execution": "dags next-execution",
     "pause": "dags pause",
+    "render": "tasks render",
+    "run": "tasks run",
+    "show-dag": "dags show",
+    "task-state": "tasks state",
     "test": "tasks test",
     "trigger-dag": "dags trigger",
     "unpause": "dags unpause",
@@ -111,6 +124,11 @@ root = click.version_option(__version__, message="%(version)s")(
 
 
 def main() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed, as by `<&-`. No other file may take its number.
+            nothing = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(nothing, True)
+            setattr(sys, name, os.fdopen(nothing, "r+"))
     try:
         root.main(prog_name="orchestrator")
     finally:

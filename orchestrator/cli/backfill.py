@@ -33,7 +33,7 @@ _ACTIONS = {
 }
 _max_active_runs = click.option(
     "--max-active-runs",
-    type=click.IntRange(1),
+    type=options.COUNT,
     metavar="N",
     help="At most so many of its runs at once, within the DAG's own limit.",
 )

@@ -1,18 +1,21 @@
-"""`config get-value`, `list` and `check`."""
+"""`config get-value`, `list` and `check`, and `info`."""
 
+import platform
 import sys
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
 import click
 
+from orchestrator import __version__
 from orchestrator.cli import options
 from orchestrator.cli.output import counted, print_rows, say
 from orchestrator.cli.tree import FAILED, Group
 from orchestrator.config import Config
-from orchestrator.config.declaration import Setting
+from orchestrator.config.declaration import Setting, bare, folder
 from orchestrator.config.sources import Found, Name
-from orchestrator.model.errors import NotFound, did_you_mean
+from orchestrator.model.errors import Invalid, NotFound, did_you_mean
 from orchestrator.rules.sensitive import is_sensitive
 
 config = Group("config", aliases={"lint": "check"}, help="Read and check the settings.")
@@ -29,6 +32,12 @@ def _find(settings: Config, name: Name) -> Found | None:
     if not found.text and setting.by_dialect and name[0] == "scheduler":
         dialect = settings.home_dialect(None) or 2
         return Found(str(dialect == 2), f"the default in dialect {dialect}")
+    with suppress(Invalid):  # A script wants the value, without the comment after it.
+        value = getattr(settings, setting.attribute)
+        if setting.parse is folder:
+            return found._replace(text=value)
+        if isinstance(value, int | float):
+            return found._replace(text=bare(found.text))
     return found
 
 
@@ -50,6 +59,8 @@ def get_value(section: str, key: str) -> None:
 @options.flag("-a", "--defaults", help="Print a commented airflow.cfg with the defaults instead.")
 @options.flag("--show-values", help="Print secrets in clear.")
 @options.harmless("--hide-sensitive")
+@options.harmless("-e", "--include-examples")
+@options.harmless("-V", "--include-env-vars")
 @options.harmless("-p", "--exclude-providers")
 @options.harmless("--color", takes_value=True)
 def list_settings(
@@ -113,3 +124,24 @@ def check(form: str) -> None:
     say(f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'note')}.")
     if errors:
         sys.exit(FAILED)
+
+
+@click.command()
+@options.output
+def info(form: str) -> None:
+    """Show the versions, and where everything is kept. It does not open the database."""
+    from orchestrator.store.database import Database
+
+    settings = Config()
+    facts = {
+        "version": __version__,
+        "python": f"{platform.python_version()} ({sys.executable})",
+        "system": platform.platform(),
+        "airflow_home": settings.home,
+        "database": Database(settings),
+        "executor": settings.executor,
+        "dags_folder": settings.dags_folder,
+        "plugins_folder": settings.plugins_folder,
+        "base_log_folder": settings.base_log_folder,
+    }
+    print_rows(({"key": key, "value": value} for key, value in facts.items()), form)

@@ -1,5 +1,6 @@
-"""`dags list`, `details` and `delete`."""
+"""`dags list`, `details` and `delete`, and `assets list`."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -80,6 +81,19 @@ def delete(dag_id: str, yes: bool) -> None:
         say(f"Unless you remove it from {dag.file}, it comes back as a new DAG.")
 
 
+@click.command()
+@options.output
+def list_assets(form: str) -> None:
+    """List the assets (datasets) that DAGs update or wait for."""
+    from orchestrator.store import listings
+
+    db = session.database()
+    session.all_dags(db)
+    with db.read() as c:
+        found = sorted(listings.known_assets(c), key=lambda asset: asset.name)
+    print_rows(({"name": asset.name, "uri": asset.uri} for asset in found), form)
+
+
 def _summary(db: Database, dag: Dag) -> dict[str, Any]:
     return {
         "dag_id": dag.dag_id,
@@ -92,8 +106,6 @@ def _summary(db: Database, dag: Dag) -> dict[str, Any]:
 
 
 def _details(db: Database, outline: Dag) -> dict[str, Any]:
-    from datetime import UTC, datetime
-
     from orchestrator.host import timetables
 
     with db.read() as c:

@@ -23,7 +23,9 @@ def migrate() -> None:
 
 @click.command()
 @click.option("--retry", type=click.IntRange(0), default=0, help="Try so many more times.")
-@click.option("--retry-delay", type=click.FloatRange(0), default=1, help="Seconds between tries.")
+@click.option(
+    "--retry-delay", type=click.FloatRange(0, 86400), default=1, help="Seconds between tries."
+)
 @options.harmless("-t", "--migration-wait-timeout", takes_value=True)
 def check(retry: int, retry_delay: float) -> None:
     """Exit with 0 if the database can be reached, else with 1."""

@@ -59,7 +59,7 @@ def failed_deps(dag_id: str, task_id: str, which: str, map_index: int, subdir: s
 
 @click.command()
 @options.named("dag_id", required=False)
-@click.option("-n", "--limit", type=click.IntRange(1, 2**31), default=50, help="How many.")
+@click.option("-n", "--limit", type=options.COUNT, default=50, help="How many.")
 @options.output
 def audit_trail(dag_id: str | None, limit: int, form: str) -> None:
     """List who changed what, newest first."""

@@ -103,6 +103,7 @@ def folder_option(*flags: str) -> Callable[[F], F]:
 
 
 BUNDLE = "dags-folder"
+COUNT = click.IntRange(1, 2**31 - 1)
 bare_subdir = folder_option("-S", "--subdir")
 dag_id = named("dag_id")
 task_id = named("task_id")

@@ -140,7 +140,7 @@ def _triggered(run: Run) -> Row:
 @options.flag("--no-backfill", help="Leave out runs that a backfill made.")
 @options.start_date
 @options.end_date
-@click.option("--limit", type=click.IntRange(1, 2**31), metavar="N", help="Only the newest N.")
+@click.option("--limit", type=options.COUNT, metavar="N", help="Only the newest N.")
 @options.output
 @without_collecting()
 def list_runs(

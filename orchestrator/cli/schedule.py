@@ -80,7 +80,7 @@ def unpause(
 @click.command()
 @options.named("dag_id", required=False)
 @click.option("--now", type=options.date, help="As if it were this instant.")
-@click.option("-n", "--limit", type=click.IntRange(1), default=100, help="At most so many a DAG.")
+@click.option("-n", "--limit", type=options.COUNT, default=100, help="At most so many a DAG.")
 @options.subdir
 @options.output
 def preview(
@@ -116,9 +116,7 @@ def plan_fields(plan: RunPlan) -> Row:
 
 @click.command()
 @options.dag_id
-@click.option(
-    "-n", "--num-executions", "number", type=click.IntRange(1), default=1, help="How many."
-)
+@click.option("-n", "--num-executions", "number", type=options.COUNT, default=1, help="How many.")
 @click.option("--field", type=click.Choice(list(_FIELDS)), help="Print this instead.")
 @options.flag("--table", help="Print all the dates of each run.")
 @options.subdir

@@ -95,6 +95,8 @@ def all_dags(db: Database, subdir: str | None = None) -> list[Dag]:
         return sorted(
             (dag for file in scan(db, subdir) for dag in file.dags), key=lambda d: d.dag_id
         )
+    if not os.path.isdir(folder := db.config.dags_folder):
+        warn(f"There is no DAG folder at {folder}. Set AIRFLOW_HOME or [core] dags_folder.")
     refresh(db)
     with db.read() as c:
         return [dag for dag in dags.outlines(c) if dag.is_active]

@@ -168,7 +168,10 @@ def try_task(
 
     It ignores dependencies, and stores no state.
     """
-    os.environ.update({name: str(value) for name, value in (env_vars or {}).items()})
+    try:
+        os.environ.update({name: str(value) for name, value in (env_vars or {}).items()})
+    except ValueError as error:
+        raise Invalid(f"--env-vars cannot be set: {error}.") from None
     os.environ["AIRFLOW_TEST_MODE"] = "True"
     if dry_run:
         _print_fields(_attempt(mode="render", params=task_params or {}, **named))

@@ -26,7 +26,7 @@ def watch(db: Database, backfill: Backfill, found: Preview, verbose: bool) -> bo
     """Whether all its work succeeded, but for runs that are not due yet."""
     watcher = _Watcher(db, backfill, verbose)
     try:
-        with _progress_bar() as show:
+        with _progress_bar(found.work) as show:
             session.see_through(db, lambda: watcher.look(show), backfill_id=backfill.id)
     except KeyboardInterrupt:
         say(
@@ -116,7 +116,7 @@ class _Watcher:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[Progress], None]]:
+def _progress_bar(planned: int) -> Iterator[Callable[[Progress], None]]:
     """A bar on a terminal; elsewhere a line now and then."""
     if not sys.stderr.isatty():
         last = (0.0, -1)
@@ -126,7 +126,7 @@ def _progress_bar() -> Iterator[Callable[[Progress], None]]:
             is_due = time.monotonic() - last[0] > _LINE_SECONDS or progress.done == progress.total
             if is_due and progress.done != last[1]:
                 last = time.monotonic(), progress.done
-                say(f"{progress.done:,}/{progress.total:,} runs done{_under_way(progress)}")
+                say(f"{progress.done:,}/{planned:,} runs done{_under_way(progress, planned)}")
 
         yield print_line
         return
@@ -141,14 +141,13 @@ def _progress_bar() -> Iterator[Callable[[Progress], None]]:
     )
     # Without a thread of its own, since the scheduler that may run here starts processes.
     with rich.Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bar:
-        line = bar.add_task("", total=None)
+        line = bar.add_task("", total=planned)
         yield lambda now: bar.update(
-            line, total=now.total, completed=now.done, description=_under_way(now), refresh=True
+            line, completed=now.done, description=_under_way(now, planned), refresh=True
         )
 
 
-def _under_way(progress: Progress) -> str:
-    states = (RunState.RUNNING, RunState.FAILED)
-    return "".join(
-        f", {progress.counts[each]:,} {each}" for each in states if progress.counts[each]
-    )
+def _under_way(progress: Progress, planned: int) -> str:
+    counts = {str(each): progress.counts[each] for each in (RunState.RUNNING, RunState.FAILED)}
+    counts["called off"] = planned - progress.total  # After a failure or a cancel.
+    return "".join(f", {number:,} {what}" for what, number in counts.items() if number > 0)

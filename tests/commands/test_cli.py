@@ -12,9 +12,9 @@ from orchestrator import __version__
 from orchestrator.cli import manual
 from orchestrator.cli.drawing import draw
 from orchestrator.model.schedule import Every, Interval, Never
-from orchestrator.model.spec import DagSpec, Fixed, ParamSpec
+from orchestrator.model.spec import AssetRef, DagSpec, Fixed, ParamSpec
 from orchestrator.rules.graph import Graph
-from orchestrator.store import dags
+from orchestrator.store import assets, dags
 from tests.commands.staging import Stage, day, task
 from tests.harness import ROOT
 
@@ -67,6 +67,7 @@ def history(shared_home):
         ("version", __version__),
         ("dags state etl 2024-01-01", 'success, {"size": 3}'),
         ("dags state etl run2", "failed"),
+        ("task_state etl load run1", "success"),
         ("dags state etl '2 Jan 2024'", "failed"),
         ("dags state etl 2024-01-09", "None"),
         ("dags next-execution etl -n 2", f"{day(1).isoformat()}\n{day(2).isoformat()}"),
@@ -90,6 +91,9 @@ def test_bare_values(history, line, printed):
         ("dags list --columns dagid", 1, "Did you mean 'dag_id'"),
         ("dags list -B other", 2, "only bundle"),
         ("dags list -S nowhere", 1, "no file or folder"),
+        (f"dags preview -n {10**30}", 2, "not in the range"),
+        (f"dags next-execution etl -n {10**30}", 2, "not in the range"),
+        ("""tasks test etl load --env-vars '{"a=b": 1}'""", 1, "--env-vars"),
         ("dags pause elt", 1, "Did you mean 'etl'"),
         ("dags pause nope --treat-dag-id-as-regex -y", 1, "No DAG id matches"),
         ("dags list-runs -d elt", 1, "no DAG 'elt'"),
@@ -324,6 +328,45 @@ def test_config_list_hides_secrets_and_check_finds_bad_values(stage):
     stage.cli("config check", env=env)
     [finding] = stage.json("config check", 1, env={"AIRFLOW__CORE__PARALLELISM": "many"})
     assert (finding["level"], finding["name"]) == ("error", "core.parallelism")
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "printed"),
+    [
+        ("parallelism", "7  # checked", "7"),
+        ("parallelism", "many", "many"),
+        ("dags_folder", "/srv/dags  # synced", "/srv/dags"),
+    ],
+)
+def test_a_setting_is_printed_as_it_is_understood(history, key, typed, printed):
+    env = {f"AIRFLOW__CORE__{key.upper()}": typed}
+    assert history.cli(f"config get-value core {key}", env=env).stdout == printed + "\n"
+
+
+def test_info_needs_no_database_and_shows_no_password(history):
+    env = {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": "postgresql://u:hunter2@/d?host=/nowhere"}
+    facts = {row["key"]: row["value"] for row in history.json("info", env=env)}
+    assert facts["dags_folder"] == str(history.home.dags)
+    assert "u:***@" in facts["database"]
+
+
+def test_assets_list(stage):
+    orders = AssetRef("s3://shop/orders", "orders")
+    dag = stage.dag(assets=orders)
+    with stage.db.write() as c:
+        assets.link(c, dag.spec)
+    assert stage.json("assets list") == [{"name": orders.name, "uri": orders.uri}]
+
+
+def test_a_missing_dag_folder_is_named(stage):
+    stage.home.dags.rmdir()
+    assert f"no DAG folder at {stage.home.dags}" in stage.cli("dags list").stderr
+
+
+def test_closed_streams_are_as_good_as_empty_ones(history):
+    command = ["sh", "-c", '"$@" <&- >&-', "sh", *history.home.command, "dags", "delete", "etl"]
+    done = subprocess.run(command, env=history.home.env, capture_output=True, text=True)
+    assert done.stderr.endswith("add --yes.\n")
 
 
 def test_a_wide_graph_is_drawn_narrow():

@@ -73,7 +73,7 @@ class Stage:
         foreign = dict.fromkeys(name for name in os.environ if name.startswith("AIRFLOW"))
         env = {**foreign, **self.home.env, **(env or {})}
         done = CliRunner().invoke(root, words, input=input, env=env, catch_exceptions=False)
-        assert done.exit_code == code, done.output
+        assert code in (None, done.exit_code), done.output
         return done
 
     def json(self, line, code=0, **options):

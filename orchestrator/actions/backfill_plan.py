@@ -129,7 +129,9 @@ def _check(c: Connection, request: Request, graph: Graph, selected: set[str]) ->
     if request.pool:
         get_pool(c, request.pool)
     if request.max_active_runs is not None and not 0 < request.max_active_runs < 2**31:
-        raise Invalid(f"max_active_runs cannot be {request.max_active_runs}. Give 1 or more.")
+        raise Invalid(
+            f"max_active_runs cannot be {request.max_active_runs}. Give 1 to {2**31 - 1:,}."
+        )
     if request.run_backwards and needs_the_past(request, graph, selected):
         raise Invalid(
             f"DAG {request.dag_id!r} cannot be backfilled backwards, because depends_on_past or "
@@ -158,7 +160,7 @@ def _step_for(
     only_tasks = _part_of(graph, has | selected)
     if is_unfinished and run.options.only_tasks is None:
         only_tasks = None
-    widened = replace(run, options=RunOptions(only_tasks))
+    widened = replace(run, options=RunOptions(only_tasks), backfill_id=-1)  # As it will be.
     wanted = selected.intersection(task.task_id for task in graph.tasks_in(widened))
     seen = {state for task_id in wanted for state in states.get(task_id, ())}
     is_redone = (

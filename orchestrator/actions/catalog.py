@@ -15,7 +15,8 @@ from orchestrator.model.jobs import Loaded
 from orchestrator.model.records import Dag, DagFile, Notice
 from orchestrator.model.schedule import Dialect, Never
 from orchestrator.model.spec import DagSpec
-from orchestrator.rules import schedules, semantics
+from orchestrator.rules import schedules, semantics, storable
+from orchestrator.rules.graph import check_edges
 from orchestrator.store import assets, changes, dags, meta
 
 
@@ -80,7 +81,7 @@ class Catalog:
             loaded_at=now,
             duration=loaded.duration,
             dag_ids=tuple(spec.dag_id for spec in loaded.dags),
-            error="\n".join(errors) or None,
+            error=storable.text("\n".join(errors)) or None,
             notices=tuple(notices),
             libraries=loaded.libraries,
         )
@@ -101,6 +102,8 @@ class Catalog:
             )
         dag = describe(spec, path, self._config, self._imported, known)
         if not known or dag != replace(known, spec=dag.spec):
+            check_edges(spec)
+            storable.check_spec(spec)
             dags.save(self._c, dag)
             assets.link(self._c, spec, is_new=not known)
             changes.announce(self._c, DagChanged(spec.dag_id))

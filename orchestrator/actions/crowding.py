@@ -85,13 +85,12 @@ class Crowd:
         needed = self._slots.taken.get(claim.limit, 0) + claim.slots
         description = (pool and pool.description) or ""
         grow = command("pools", "set", str(name), str(needed), description)
+        grow += " --include-deferred" * bool(pool and pool.include_deferred)
         if pool is None:
             return f"Its pool, {name}, does not exist.", grow
         held = f", held by {holders}" if holders else ""
-        return (
-            f"It needs {claim.slots} slot(s) of the pool {name}, which has {size:.0f}{held}.",
-            grow,
-        )
+        wanted = f"{claim.slots} slot{'s' * (claim.slots != 1)}"
+        return f"It needs {wanted} of the pool {name}, which has {size:.0f}{held}.", grow
 
 
 def command(*words: str) -> str:

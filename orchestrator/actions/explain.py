@@ -64,7 +64,10 @@ def explain(
             reasons += asker.of_daemon(has_scheduler)
             reasons += asker.of_dag(chosen)
         if not run_id and not (task_id and chosen):
-            reasons += asker.of_schedule()
+            # With a run under way, that the schedule has ended is not what anyone waits for.
+            reasons += asker.of_schedule(is_idle=not chosen)
+        if not chosen:
+            reasons += asker.of_last_run()
         for run in chosen:
             reasons += asker.of_run(run, task_id, map_index)
     return reasons
@@ -104,13 +107,27 @@ class _Asker:
             text = "It is paused: no run or task starts, but for backfills."
             yield Reason(name, text, command("dags", "unpause", name))
 
-    def of_schedule(self) -> Iterator[Reason]:
+    def of_last_run(self) -> Iterator[Reason]:
+        for run in runs.find(self.c, FindRuns((self.dag.dag_id,), newest_first=True, limit=1)):
+            if run.state is RunState.FAILED:
+                failed = [
+                    i for i in instances.of_run(self.c, run.id) if i.state is TaskState.FAILED
+                ]
+                where = f" in {listed(map(name_of, failed))}" if failed else ""
+                log = _logs(run, failed[0]) if failed else None
+                yield Reason(run.run_id, f"The latest run failed{where}.", log)
+
+    def of_schedule(self, is_idle: bool) -> Iterator[Reason]:
         dag, spec, name = self.dag, self.dag.spec, self.dag.dag_id
-        trigger = command("dags", "trigger", name)
-        if spec.assets and (awaited := unmet(spec.assets, assets.pending(self.c, name))):
+        is_in_dates = (spec.start_date or self.now) <= self.now <= (spec.end_date or self.now)
+        # In dialect 2 a trigger has a logical date, and outside the DAG's dates no tasks.
+        is_of_use = is_idle and (is_in_dates or dag.semantics.dialect == 3)
+        trigger = command("dags", "trigger", name) if is_of_use else None
+        updated = assets.pending(self.c, name, one_of_each=True)
+        if spec.assets and (awaited := unmet(spec.assets, updated)):
             yield Reason(name, f"It waits for updates of {listed(awaited)}.", trigger)
         if isinstance(spec.schedule, Never):
-            if not spec.assets:
+            if is_idle and not spec.assets:
                 yield Reason(name, "It has no schedule, and runs only when triggered.", trigger)
             return
         plan = dag.next_run
@@ -120,7 +137,8 @@ class _Asker:
             yield Reason(name, "[scheduler] use_job_schedule is off, so no run is scheduled.")
         elif plan is None:
             ended = f" Its end_date is {_when(spec.end_date)}." if spec.end_date else ""
-            yield Reason(name, f"Its schedule has no further run.{ended}", trigger)
+            if is_idle:
+                yield Reason(name, f"Its schedule has no further run.{ended}", trigger)
         elif plan.run_after > self.now:
             text = f"The next run starts at {_when(plan.run_after)}"
             if plan.interval and plan.interval.start < plan.interval.end:
@@ -139,6 +157,12 @@ class _Asker:
             yield from self._of_start(run.run_id, run)
         elif run.state is not RunState.RUNNING and not task_id:
             yield Reason(run.run_id, f"It has finished: {run.state}.")
+        left_out = {task.task_id for task in self.graph.tasks_out_of_date(run)}
+        is_left_out = task_id in left_out if task_id else left_out == self.graph.tasks.keys()
+        if left_out and is_left_out and not instances.of_run(self.c, run.id, task_id and [task_id]):
+            what = task_id or "every task"
+            text = f"Its logical date lies outside the start_date and end_date of {what}."
+            yield Reason(run.run_id, text)
         found = [
             each
             for each in progress
@@ -154,7 +178,7 @@ class _Asker:
             for text, remedy in self._of_instance(progress, instance):
                 yield Reason(subject, text, remedy)
         if len(found) > _MOST_TASKS:
-            yield Reason(run.run_id, f"{len(found) - _MOST_TASKS} more task(s) are not shown.")
+            yield Reason(run.run_id, f"Tasks not shown: {len(found) - _MOST_TASKS:,}.")
 
     def _progress(self, run: Run, task_id: str | None, map_index: int | None) -> Progress:
         """With no more instances than the question needs."""
@@ -206,21 +230,21 @@ class _Asker:
         self, progress: Progress, instance: TaskInstance
     ) -> Iterator[tuple[str, str | None]]:
         run, state = progress.run, instance.state
-        place = [run.dag_id, instance.task_id]
-        now = command("tasks", "run", *place, run.run_id)
+        now = _run_now(run, instance)
         if state is TaskState.QUEUED:
             yield self.crowd.why_unclaimed(instance, self.now)
         elif state is TaskState.RUNNING:
             since = _when(instance.start_date or self.now)
             text = f"It has been running on {instance.hostname} since {since}."
-            yield text, command("logs", *place, "--run", run.run_id, "-f")
+            yield text, f"{_logs(run, instance)} -f"
         elif instance.attempt:
             yield "Its process is being stopped.", None
         elif state in FINISHED:
             cause = f" {instance.error}" if instance.error else ""
             if state in (TaskState.UPSTREAM_FAILED, TaskState.SKIPPED) and not instance.try_number:
                 cause = cause or f" {self._upstream(progress, instance)}"
-            yield f"It has finished: {state}.{cause}", None
+            log = _logs(run, instance) if state is TaskState.FAILED else None
+            yield f"It has finished: {state}.{cause}", log
         elif state is TaskState.UP_FOR_RETRY:
             due = _when(instance.due_at or self.now)
             yield f"Try {instance.try_number} failed. Its retry delay ends at {due}.", now
@@ -242,7 +266,7 @@ class _Asker:
     ) -> tuple[str, str | None] | None:
         run, task = progress.run, self.graph.tasks[instance.task_id]
         step = progress.step(instance)
-        anyway = command("tasks", "run", run.dag_id, task.task_id, run.run_id)
+        anyway = _run_now(run, instance)
         if step is Step.AWAIT_UPSTREAM:
             text = f"It waits for its upstream tasks. {self._upstream(progress, instance)}"
             return text, f"{anyway} --ignore-dependencies"
@@ -276,6 +300,18 @@ class _Asker:
         else:
             seen = ", ".join(f"{name_of(each)} is {each.state or 'waiting'}" for each in parents)
         return f"Its trigger rule is {rule}; upstream, {seen or 'there is nothing in this run'}."
+
+
+def _run_now(run: Run, instance: TaskInstance) -> str:
+    return command("tasks", "run", run.dag_id, instance.task_id, run.run_id, *_index(instance))
+
+
+def _logs(run: Run, instance: TaskInstance) -> str:
+    return command("logs", run.dag_id, instance.task_id, "--run", run.run_id, *_index(instance))
+
+
+def _index(instance: TaskInstance) -> list[str]:
+    return [] if instance.map_index == UNMAPPED else ["--map-index", str(instance.map_index)]
 
 
 def _when(moment: datetime) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from orchestrator.model import limits
+from orchestrator.model.codec import pack
 from orchestrator.model.errors import Invalid, TooLarge
 
 
@@ -37,22 +38,27 @@ def check_size(what: str, text: str | None, most: int = limits.MIB) -> None:
         )
 
 
-def check_conf(conf: object) -> dict[str, Any]:
-    """A run's conf, as it will come back from the database."""
+def check_conf(conf: object, what: str = "The conf") -> dict[str, Any]:
+    """A run's conf or an event's extra, as it will come back from the database."""
     if not isinstance(conf, dict):
-        raise Invalid('The conf must be a JSON object, such as {"key": "value"}.')
+        raise Invalid(f'{what} must be a JSON object, such as {{"key": "value"}}.')
     level: list[Any] = [conf]
     for _ in range(limits.JSON_DEPTH):
         inner = (each.values() if isinstance(each, dict) else each for each in level)
         level = [item for items in inner for item in items if isinstance(item, dict | list | tuple)]
     if level:
-        raise TooLarge(f"The conf is nested more than {limits.JSON_DEPTH} deep. Flatten it.")
+        raise TooLarge(f"{what} is nested more than {limits.JSON_DEPTH} deep. Flatten it.")
     try:
         text = json.dumps(conf, allow_nan=False, ensure_ascii=False)
     except (TypeError, ValueError) as error:
-        raise Invalid(f"The conf is not plain JSON: {error}.") from None
-    check_size("The conf", text, limits.CONF_BYTES)
-    return dict(json.loads(text))
+        raise Invalid(f"{what} is not plain JSON: {error}.") from None
+    check_size(what, text, limits.CONF_BYTES)
+    checked = dict(json.loads(text))
+    try:
+        pack(checked)  # As on its way to a task.
+    except OverflowError:
+        raise TooLarge(f"{what} holds a number of more than 64 bits. Put it in quotes.") from None
+    return checked
 
 
 def unique_keys(what: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from orchestrator.actions.lookup import get_instance, get_run, get_task
 from orchestrator.actions.selection import Affected, Part, Selection
 from orchestrator.model.changes import DagChanged, RunsChanged
 from orchestrator.model.errors import Conflict, Invalid
-from orchestrator.model.records import UNMAPPED, Dag, Force, Run, TaskInstance
+from orchestrator.model.records import UNMAPPED, Dag, Force, Run, RunOptions, TaskInstance
 from orchestrator.model.states import EXECUTING, FAILURES, FINISHED, RunState, TaskState
 from orchestrator.rules.graph import Graph
 from orchestrator.rules.progress import Progress, Step
@@ -188,6 +188,7 @@ def mark_run(
             repairs.requeue(c, [run.id], now)
         elif not tears_down:
             repairs.finish_runs(c, [run.id], state, now)
+            runs.change(c, run, options=RunOptions(run.options.only_tasks))
         changes.announce(c, RunsChanged(dag_id, (run.id,)), DagChanged(dag_id))
         audit.record(c, by, f"mark_run_{state}", dag_id, run_id)
     return affected
@@ -214,7 +215,7 @@ def run_task(
         run = get_run(c, dag_id, run_id)
         if (only := run.options.only_tasks) is not None and task_id not in only:
             run = runs.change(c, run, options=replace(run.options, only_tasks=(*only, task_id)))
-        if task not in graph.tasks_in(run):
+        if task not in graph.tasks_in(run) and not instances.of_run(c, run.id, [task_id]):
             raise Invalid(
                 f"Run {run_id!r} lies outside the start_date and end_date of {task_id!r}."
             )

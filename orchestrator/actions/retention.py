@@ -16,7 +16,7 @@ from orchestrator.model.files import run_logs
 from orchestrator.model.messages import FindRuns
 from orchestrator.model.records import Run
 from orchestrator.model.schedule import Never
-from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType
+from orchestrator.model.states import RunState, RunType
 from orchestrator.rules.schedules import Timeline
 from orchestrator.store import audit, dags, instances, repairs, retention, runs
 from orchestrator.store.database import Database
@@ -80,9 +80,9 @@ def _clean_runs(db: Database, dag_id: str, before: datetime, kind: str, dry_run:
 
 
 def _needed(c: Connection, dag_id: str) -> Callable[[Run], bool]:
-    """The runs that a run to come, or one that is unfinished, looks back on."""
+    """The runs that a run to come looks back on."""
     latest = FindRuns((dag_id,), newest_first=True, limit=1)
-    kept = instances.runs_at_work(c)
+    kept = instances.runs_in_play(c)
     for query in (
         latest,
         replace(latest, run_types=(RunType.SCHEDULED,)),
@@ -90,10 +90,6 @@ def _needed(c: Connection, dag_id: str) -> Callable[[Run], bool]:
         replace(latest, states=(RunState.SUCCESS,)),
     ):
         kept.update(run.id for run in runs.find(c, query))
-    for unfinished in runs.find(c, FindRuns((dag_id,), states=tuple(UNFINISHED_RUNS))):
-        for skip_manual in (False, True):
-            if previous := runs.previous(c, unfinished, skip_manual=skip_manual):
-                kept.add(previous.id)
     dag = dags.outline(c, dag_id)
     if (
         not dag

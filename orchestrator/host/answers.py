@@ -12,10 +12,11 @@ from orchestrator.actions.selection import Selection
 from orchestrator.actions.trigger import trigger
 from orchestrator.model import messages as m
 from orchestrator.model import wire
-from orchestrator.model.codec import to_json
+from orchestrator.model.codec import pack, to_json
 from orchestrator.model.errors import Conflict, Invalid, NotFound, OrchestratorError, Unavailable
 from orchestrator.model.records import UNMAPPED, Run, Variable, XCom
 from orchestrator.model.states import EXECUTING, RunState
+from orchestrator.rules.storable import check_names
 from orchestrator.store import assets, dags, instances, pools, runs, xcoms
 from orchestrator.store.database import Database
 
@@ -33,7 +34,7 @@ class Answers:
     def to(self, request: m.Message) -> tuple[str | None, object]:
         """The answer as it goes on the wire. Raises Unavailable, for the child to ask again."""
         try:
-            return None, self._answer(request)
+            return None, Raw(pack(self._answer(request)))
         except Unavailable:
             raise
         except OrchestratorError as error:
@@ -105,6 +106,7 @@ class Answers:
 
     def _push(self, request: m.PushXCom) -> None:
         pushed = request.xcom
+        check_names("XCom key", [pushed.key])
         record = XCom(
             request.run_pk,
             request.task_id,

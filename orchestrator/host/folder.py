@@ -14,6 +14,9 @@ from orchestrator.model.jobs import Died, Loaded, LoadJob, Result
 from orchestrator.model.records import DagFile
 from orchestrator.model.schedule import Dialect
 from orchestrator.model.spool import new_token
+from orchestrator.rules import storable
+
+_NOT_UTF_8 = "\\udc"  # How `storable.text` shows such a byte of a file name.
 
 
 class Survey(NamedTuple):
@@ -31,7 +34,7 @@ class Folder:
 
     def list(self, root: str | None = None) -> list[str]:
         found = find_files(root or self._config.dags_folder, self._config, self._dialect)
-        return [path.removeprefix(self._prefix) for path in found]
+        return [storable.text(path.removeprefix(self._prefix)) for path in found]
 
     def survey(self, known: Mapping[str, DagFile]) -> Survey:
         # A file that was named from outside the folder stays for as long as it exists.
@@ -57,6 +60,8 @@ class Folder:
     def load(self, path: str, *, lint: bool = False) -> "Load":
         # Stamped first: an edit during the load then shows as a change.
         load = Load(LoadJob(token=new_token(), file=path, lint=lint), stamp(self._absolute(path)))
+        if _NOT_UTF_8 in path:
+            return load._replace(is_needed=False)
         if self._config.dag_discovery_safe_mode and path.endswith(".py"):
             with suppress(OSError), open(self._absolute(path), "rb") as file:
                 return load._replace(is_needed=may_hold_dags(file.read()))
@@ -73,6 +78,8 @@ class Load(NamedTuple):
 
     def outcome(self, result: Result | None = None) -> Loaded:
         path = self.job.file
+        if _NOT_UTF_8 in path:
+            result = Died(reason="Its name is not UTF-8. Rename it.")
         if isinstance(result, Died):
             result = Loaded(error=f"{path}: {result.reason}")
         loaded = result if isinstance(result, Loaded) else Loaded()

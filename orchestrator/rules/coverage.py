@@ -1,11 +1,11 @@
 """Whether a new run is called for: by an interval that has none, or by asset events."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 from orchestrator.model.records import AssetEvent, Run, TaskInstance
 from orchestrator.model.schedule import RunPlan
-from orchestrator.model.spec import AssetCondition, AssetLogic
+from orchestrator.model.spec import AliasRef, AssetCondition, AssetLogic, AssetRef
 from orchestrator.model.states import RunType
 
 
@@ -20,8 +20,19 @@ def stands_in(
     if run.run_type is RunType.ASSET_TRIGGERED or run.options.only_tasks is not None:
         return False
     # A clear restarts the run's clock, but not that of the tasks that it spared.
-    starts = [run.start_date or run.end_date, *(each.start_date for each in instances_of(run))]
+    starts = [each.start_date for each in instances_of(run)]
+    if run.run_type is RunType.MANUAL and not starts:
+        return False  # It lay outside the DAG's dates, which have been widened since.
+    starts.append(run.start_date or run.end_date)
     return all((start or now) >= plan.run_after for start in starts)
+
+
+def assets_in(condition: AssetCondition | None) -> Iterator[AssetRef | AliasRef]:
+    if isinstance(condition, AssetLogic):
+        for part in condition.parts:
+            yield from assets_in(part)
+    elif condition:
+        yield condition
 
 
 def unmet(condition: AssetCondition, events: Iterable[AssetEvent]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
 
+from orchestrator.model.errors import Invalid
 from orchestrator.model.records import UNMAPPED, Run, TaskInstance
 from orchestrator.model.spec import Combined, DagSpec, Expansion, Output, TaskSpec
 from orchestrator.model.states import RunType
@@ -44,11 +45,14 @@ class Graph:
     def _totals(self, order: Iterable[str], edges: Mapping[str, Iterable[str]]) -> dict[str, int]:
         # Sets of tasks as the bits of an int, or a chain of n tasks would cost n² steps.
         reached: dict[str, int] = {}
-        by_weight: dict[int, int] = {}
+        by_weight: dict[int, int] = {}  # By power of two, so that there are few of them.
         for number, task_id in enumerate(order):
             bits = 1 << number
             weight = self.tasks[task_id].priority_weight
-            by_weight[weight] = by_weight.get(weight, 0) | bits
+            for power in range(weight.bit_length()):
+                if part := abs(weight) & 1 << power:
+                    part = part if weight > 0 else -part
+                    by_weight[part] = by_weight.get(part, 0) | bits
             for other in edges[task_id]:
                 bits |= reached[other]
             reached[task_id] = bits
@@ -113,10 +117,16 @@ class Graph:
         return [task for task in self.spec.tasks if task.task_id in chosen]
 
     def tasks_out_of_date(self, run: Run) -> list[TaskSpec]:
-        """Those whose own start_date and end_date leave the run out."""
+        """Those whose start_date and end_date, or their DAG's, leave the run out."""
         if run.run_type is RunType.BACKFILL or not (date := run.logical_date):
             return []
         tasks = self.spec.tasks
+        # The schedule keeps to the DAG's dates by itself; a backfill or a test may pick any.
+        if run.run_type is not RunType.SCHEDULED and not (run.backfill_id or run.options.tested_by):
+            # In whole seconds, like a trigger's date, since start_date may be `now()`.
+            first = (self.spec.start_date or date).replace(microsecond=0)
+            if not first <= date <= (self.spec.end_date or date):
+                return list(tasks)
         return [t for t in tasks if not (t.start_date or date) <= date <= (t.end_date or date)]
 
     def new_instance(self, run: Run, task: TaskSpec, map_index: int = UNMAPPED) -> TaskInstance:
@@ -134,6 +144,16 @@ class Graph:
         instance.pool_slots = task.pool_slots
         instance.queue = task.queue
         instance.priority = max(-(2**62), min(self.priorities[task.task_id], 2**62))
+
+
+def check_edges(spec: DagSpec) -> None:
+    known = {task.task_id for task in spec.tasks}
+    for task in spec.tasks:
+        sources = (each.task_id for each in _outputs(task.expand)) if task.expand else ()
+        if missing := {*task.upstream, *sources} - known:
+            raise Invalid(
+                f"task {task.task_id!r} depends on {min(missing)!r}, which is not in its DAG."
+            )
 
 
 def _outputs(expansion: Expansion) -> Iterator[Output]:

@@ -5,11 +5,12 @@ from datetime import timedelta
 
 from orchestrator.model.changes import Claimed
 from orchestrator.model.codec import to_json
+from orchestrator.model.errors import Invalid
 from orchestrator.model.jobs import AttemptJob, Died, NeverStarted, Outcome, Result
 from orchestrator.model.records import TaskInstance, XCom
 from orchestrator.model.spool import new_token
 from orchestrator.model.states import EXECUTING, FINISHED, TaskState
-from orchestrator.rules import retries
+from orchestrator.rules import retries, storable
 from orchestrator.scheduler import instances
 from orchestrator.scheduler.board import ActiveRun, Attempt, Board
 from orchestrator.store import assets
@@ -93,18 +94,25 @@ def end(board: Board, token: str, result: Result) -> None:
         board.update(active, instance, state=TaskState.SCHEDULED, try_number=tries)
         instances.take_up(board, active, instance)
     else:
-        outcome = result if isinstance(result, Outcome) else _failure(board, attempt, result)
-        _record(board, active, instance, outcome)
+        _record(board, active, instance, _outcome(board, attempt, result))
 
 
-def _failure(board: Board, attempt: Attempt, result: Result) -> Outcome:
+def _outcome(board: Board, attempt: Attempt, result: Result) -> Outcome:
+    """Its own, or else a failure."""
+    error = result.reason if isinstance(result, Died) else "It gave no outcome."
+    if isinstance(result, Outcome):
+        try:
+            storable.check_outcome(result)
+            return result
+        except Invalid as refusal:
+            error = str(refusal)
     instance = attempt.instance
     task = attempt.active.progress.graph.tasks.get(instance.task_id)
     may_retry = instance.try_number <= instance.max_tries
     return Outcome(
         state=TaskState.UP_FOR_RETRY if may_retry else TaskState.FAILED,
         ended_at=board.now,
-        error=result.reason if isinstance(result, Died) else "It gave no outcome.",
+        error=storable.text(error),
         owes_callback=bool(task and task.reports_failure),
     )
 
@@ -159,7 +167,7 @@ def _await_retry(board: Board, active: ActiveRun, instance: TaskInstance, outcom
     ceiling = timedelta(seconds=board.config.max_task_retry_delay)
     tries = instance.try_number, instance.max_tries
     delay = retries.delay(task, run.dag_id, run.run_id, *tries, ceiling)
-    due_at = outcome.due_at or outcome.ended_at + delay
+    due_at = outcome.due_at or storable.later(outcome.ended_at, delay)
     board.update(active, instance, state=TaskState.FAILED)
     board.journal.tries.append(as_try(instance))
     board.update(active, instance, state=TaskState.UP_FOR_RETRY, due_at=due_at, resume=None)

@@ -8,14 +8,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
 
-from apscheduler.executors.debug import DebugExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
-
 _JUMP = 2.0  # Seconds by which the wall clock must part from the steady one to count as set.
 
 
 class Chores:
     def __init__(self) -> None:
+        # Imported only now, while the worker pool is starting too.
+        from apscheduler.executors.debug import DebugExecutor
+        from apscheduler.schedulers.background import BackgroundScheduler
+
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
         self._due: deque[Callable[[], None]] = deque()
         self._bell, self._bell_pull = os.pipe()

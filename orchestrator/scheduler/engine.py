@@ -21,17 +21,16 @@ from orchestrator.model.changes import (
 )
 from orchestrator.model.jobs import CallbackJob, Died, NeverStarted, Result
 from orchestrator.model.messages import FindRuns, Fired
-from orchestrator.model.records import Dag, Run
+from orchestrator.model.records import Dag
 from orchestrator.model.spec import DagSpec
 from orchestrator.model.spool import new_token
-from orchestrator.model.states import RunState
 from orchestrator.rules import semantics
 from orchestrator.rules.admission import Slots
 from orchestrator.scheduler import attempts, instances, run_admission
 from orchestrator.scheduler.board import ActiveDag, Board, Effects
 from orchestrator.scheduler.runs import advance, close_run, open_run
 from orchestrator.store import backfills, callbacks, changes, dags, pools, runs
-from orchestrator.store.instances import runs_at_work
+from orchestrator.store.instances import runs_in_play
 from orchestrator.store.rows import in_batches
 
 _CALLBACKS_AT_ONCE = 4  # For each DAG.
@@ -70,8 +69,7 @@ class Engine:
             board.review(dag)
         for backfill in backfills.unfinished(c):
             self._dag(backfill.dag_id).backfills[backfill.id] = backfill
-        running = runs.find(c, FindRuns(states=(RunState.RUNNING,)))
-        self._reopen({run.id for run in running} | runs_at_work(c))
+        self._reopen(runs_in_play(c))
         owed = callbacks.owed(c)
         for job in owed:
             self._await_callback(self._dag(job.run.dag_id), job)
@@ -170,30 +168,28 @@ class Engine:
         run_admission.look_at_queue(board, dag)
         if not is_same:
             board.timers.cancel((old, "due"))
-            board.timers.cancel((old, "queue"))
+            for backfill_id in (None, *old.backfills):
+                board.timers.cancel((old, "queue", backfill_id))
             return list(old.runs)
         # The previous run of any of its runs may be another one now, or in another state.
-        dag.waiters.clear()
+        for pk in list(dag.waiters):
+            instances.release_waiters(board, dag, pk)
         for active in dag.runs.values():
-            for task_id in list(active.past):
-                instances.look_back_again(board, active, task_id)
+            active.past.clear()
         return ()
 
     def _reopen(self, pks: set[int]) -> None:
         board = self.board
+        if not pks:
+            return
         for pk in pks & board.runs.keys():
             close_run(board, board.runs[pk])
-        at_work = runs_at_work(board.c) if pks else set()
-        for batch in in_batches(sorted(pks)):
+        for batch in in_batches(sorted(pks & runs_in_play(board.c))):
             for run in runs.find(board.c, FindRuns(pks=tuple(batch))):
-                if self._is_ours(run) and (run.state is RunState.RUNNING or run.id in at_work):
+                if run.options.tested_by == board.scope.tested_by:
                     open_run(board, self._dag(run.dag_id), run)
-        if pks:
-            orphaned = (token for token, each in board.attempts.items() if not each.active.is_open)
-            board.effects.stops += orphaned
-
-    def _is_ours(self, run: Run) -> bool:
-        return run.options.tested_by == self.board.scope.tested_by
+        orphaned = (token for token, each in board.attempts.items() if not each.active.is_open)
+        board.effects.stops += orphaned
 
     def _dag(self, dag_id: str) -> ActiveDag:
         if dag_id not in self.board.dags:

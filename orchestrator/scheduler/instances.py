@@ -16,7 +16,7 @@ from orchestrator.model.spec import Output
 from orchestrator.model.states import FINISHED, TaskState
 from orchestrator.rules.admission import claims, pool_claim, rank
 from orchestrator.rules.progress import Node, Step, map_length
-from orchestrator.scheduler.board import ActiveRun, Board
+from orchestrator.scheduler.board import ActiveDag, ActiveRun, Board
 from orchestrator.store import xcoms
 
 
@@ -88,11 +88,20 @@ def finish(
     active.undecided.update(dict.fromkeys(active.progress.affected_by(instance)))
     node = active.progress.nodes.get(instance.task_id)
     if node and node.is_finished:
+        for source in [each for each in active.lengths if each.task_id == instance.task_id]:
+            del active.lengths[source]  # It was measured while this task was being run again.
         for waiter, task_id in active.dag.waiters.get(active.run.id, {}).pop(instance.task_id, ()):
-            look_back_again(board, waiter, task_id)
+            _look_back_again(board, waiter, task_id)
 
 
-def look_back_again(board: Board, active: ActiveRun, task_id: str) -> None:
+def release_waiters(board: Board, dag: ActiveDag, run_pk: int) -> None:
+    """Whatever waits for any part of that run looks again at what it has to wait for."""
+    for waiting in dag.waiters.pop(run_pk, {}).values():
+        for waiter, task_id in waiting:
+            _look_back_again(board, waiter, task_id)
+
+
+def _look_back_again(board: Board, active: ActiveRun, task_id: str) -> None:
     if active.is_open and active.past.pop(task_id, None):
         active.undecided.update(dict.fromkeys(active.progress.nodes[task_id].instances.values()))
         board.to_advance[active] = None

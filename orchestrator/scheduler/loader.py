@@ -89,7 +89,7 @@ class Loader:
     def has_changed(self, path: str, since: datetime) -> bool:
         """Whether a task that started then may have met another file than the scheduler knew."""
         file = self._known.get(path)
-        if file and not file.error and not self._folder.is_stale(file):
+        if file and not self._folder.is_stale(file):
             with self._db.read() as c:
                 stored = dags.file(c, path)  # Its date is that of the last change.
             return bool(stored and stored.loaded_at > since)

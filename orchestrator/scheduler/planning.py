@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from orchestrator.host.timetables import question
 from orchestrator.model.jobs import Died, Planned, Result
-from orchestrator.model.records import AssetEvent, Run, new_run
+from orchestrator.model.records import AssetEvent, Run, TaskInstance, new_run
 from orchestrator.model.schedule import Continuous, Custom, Interval, RunPlan
 from orchestrator.model.states import RunType
 from orchestrator.rules import run_ids
@@ -31,8 +31,10 @@ class Candidate(NamedTuple):
 
 def scheduled(board: Board, dag: ActiveDag) -> Candidate | None:
     """Also moves the cursor past intervals for which another run stands in."""
-    if isinstance(dag.record.spec.schedule, Continuous) and (dag.running or dag.may_have_queued):
-        return None
+
+    def instances_of(run: Run) -> list[TaskInstance]:
+        return instances.of_run(board.flushed(), run.id)
+
     for _ in range(_BATCH):
         plan = next_plan(board, dag)
         if plan is None:
@@ -42,7 +44,6 @@ def scheduled(board: Board, dag: ActiveDag) -> Candidate | None:
             return None
         run = _new(board, dag, RunType.SCHEDULED, plan)
         others = runs.clashing(board.c, run)
-        instances_of = lambda other: instances.of_run(board.flushed(), other.id)  # noqa: E731
         cover = next((r for r in others if stands_in(r, plan, instances_of, board.now)), None)
         if cover is None:
             return Candidate(_renamed(board, run, others), lambda _: _pass(board, dag))
@@ -76,10 +77,11 @@ def asset_triggered(board: Board, dag: ActiveDag) -> Candidate | None:
     condition, dag_id = dag.record.spec.assets, dag.record.dag_id
     if not condition or not dag.may_have_events:
         return None
-    events = assets.pending(board.c, dag_id)
-    if not events or unmet(condition, events):
+    kinds = assets.pending(board.c, dag_id, one_of_each=True)
+    if not kinds or unmet(condition, kinds):
         dag.may_have_events = False
         return None
+    events = assets.pending(board.c, dag_id)
     plan = RunPlan(None, None, board.now)
     if dag.record.semantics.dialect == 2:
         plan = RunPlan(board.now, _interval_of_sources(board, events), board.now)
@@ -107,6 +109,8 @@ def has_interval(board: Board, dag: ActiveDag, run: Run) -> bool:
 
 def _is_outdated(board: Board, dag: ActiveDag, plans: deque[RunPlan]) -> bool:
     """Without catchup, a plan lapses if it was held up until the one after it came due."""
+    if isinstance(dag.record.spec.schedule, Continuous):  # Its interval lasts until its run starts.
+        return dag.planned_at != board.now
     if dag.timeline.catchup or plans[0].run_after > board.now:
         return False
     after = plans[1] if len(plans) > 1 else dag.timeline.next(plans[0].interval, board.now)
@@ -160,11 +164,13 @@ def _ask(
     def answered(result: Result) -> None:
         if board.dags.get(dag.record.dag_id) is not dag:
             return  # The DAG has changed meanwhile.
-        if isinstance(result, Died):
-            log.error("timetable.failed dag=%s: %s", dag.record.dag_id, result.reason)
         dag.is_asking = False
-        take(board, dag, result.plans if isinstance(result, Planned) else ())
-        board.review(dag)
+        board.review(dag)  # Which asks again, if the timetable never got to answer.
+        if isinstance(result, Planned):
+            take(board, dag, result.plans)
+        elif isinstance(result, Died) and not result.with_worker:
+            log.error("timetable.failed dag=%s: %s", dag.record.dag_id, result.reason)
+            take(board, dag, ())
 
     job = question(dag.record, **asked)
     dag.is_asking = True

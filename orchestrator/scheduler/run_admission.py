@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from orchestrator.actions import past
 from orchestrator.model.records import Backfill, Run
 from orchestrator.model.states import RunState
 from orchestrator.rules.admission import has_room_for_run
-from orchestrator.scheduler import planning
+from orchestrator.scheduler import instances, planning
 from orchestrator.scheduler.board import ActiveDag, Board
 from orchestrator.scheduler.planning import Candidate
 from orchestrator.scheduler.runs import close_run, open_run
@@ -18,6 +19,7 @@ from orchestrator.store import backfills, runs
 
 log = logging.getLogger(__name__)
 _MOST_IN_A_TURN = 64  # So that one DAG's backlog does not keep the others' outcomes waiting.
+_LOOK_AHEAD = 100  # Queued runs, for one that does not wait for an earlier run.
 
 
 def review(board: Board, dag: ActiveDag) -> None:
@@ -90,14 +92,21 @@ def _candidates(board: Board, dag: ActiveDag) -> Iterator[Candidate]:
 def _queued(board: Board, dag: ActiveDag, backfill: Backfill | None = None) -> Candidate | None:
     if not backfill and not dag.may_have_queued:
         return None
-    dag_id = dag.record.dag_id
-    run = runs.next_queued(board.c, dag_id, board.now, backfill)
-    if run is None:
-        if due := runs.next_run_after(board.c, dag_id, board.now):
-            board.timers.set((dag, "queue"), due, partial(look_at_queue, board, dag))
-        if not backfill:
-            dag.may_have_queued = False
-    return Candidate(run) if run and planning.has_interval(board, dag, run) else None
+    record, backfill_id = dag.record, backfill.id if backfill else None
+    queue = partial(runs.next_queued, board.c, record.dag_id, board.now, backfill)
+    found = queue(1)
+    if not found and not backfill:
+        dag.may_have_queued = False
+    hold = past.hold_on_run(board.c, record, found[0]) if found else None
+    if hold and hold.previous.state is not RunState.RUNNING:
+        # It may wait for good, which must not hold up runs that follow a success.
+        free = (run for run in queue(_LOOK_AHEAD) if not past.hold_on_run(board.c, record, run))
+        found = list(islice(free, 1))
+    if found:
+        return Candidate(found[0]) if planning.has_interval(board, dag, found[0]) else None
+    if due := runs.next_run_after(board.c, record.dag_id, board.now, backfill_id):
+        board.timers.set((dag, "queue", backfill_id), due, partial(look_at_queue, board, dag))
+    return None
 
 
 def look_at_queue(board: Board, dag: ActiveDag) -> None:
@@ -110,7 +119,7 @@ def _the_one_in_scope(board: Board, dag: ActiveDag) -> Candidate | None:
     if not run or run.dag_id != dag.record.dag_id or run.state is not RunState.QUEUED:
         return None
     if run.run_after > board.now:
-        board.timers.set((dag, "queue"), run.run_after, partial(board.review, dag))
+        board.timers.set((dag, "queue", None), run.run_after, partial(board.review, dag))
         return None
     return Candidate(run) if planning.has_interval(board, dag, run) else None
 
@@ -124,5 +133,8 @@ def _start(board: Board, dag: ActiveDag, candidate: Candidate) -> None:
         run = runs.change(board.c, candidate.run, **started)
     candidate.on_start(run)
     dag.served_queue_last = not is_new
+    if is_new and dag.waiters and any(each.run.position > run.position for each in dag.running):
+        for pk in list(dag.waiters):  # It may have come between a run and the one before that.
+            instances.release_waiters(board, dag, pk)
     log.info("run.started dag=%s run=%s", run.dag_id, run.run_id)
     open_run(board, dag, run, is_new=is_new)

@@ -19,6 +19,7 @@ from orchestrator.model.states import (
 from orchestrator.rules.admission import claims
 from orchestrator.rules.graph import Graph
 from orchestrator.rules.progress import Progress
+from orchestrator.rules.storable import later
 from orchestrator.scheduler import instances
 from orchestrator.scheduler.board import ActiveDag, ActiveRun, Attempt, Board
 from orchestrator.store import audit, changes, dags, runs
@@ -89,7 +90,7 @@ def _set_deadlines(board: Board, active: ActiveRun) -> None:
     if (dag.is_paused and not board.ignores_pause(run)) or not board.scope.covers(run):
         return
     if dag.spec.dagrun_timeout and run.start_date:
-        deadline = run.start_date + dag.spec.dagrun_timeout
+        deadline = later(run.start_date, dag.spec.dagrun_timeout)
         board.wait_until(active, "timeout", deadline, partial(_time_out, board, active))
     if run.run_type is RunType.SCHEDULED and run.interval_end and board.config.check_slas:
         by_sla = defaultdict(list)
@@ -98,7 +99,7 @@ def _set_deadlines(board: Board, active: ActiveRun) -> None:
                 by_sla[task.sla].append(task.task_id)
         for sla, task_ids in by_sla.items():
             check = partial(_check_sla, board, active, task_ids)
-            board.wait_until(active, sla, run.interval_end + sla, check)
+            board.wait_until(active, sla, later(run.interval_end, sla), check)
 
 
 def _time_out(board: Board, active: ActiveRun) -> None:
@@ -140,9 +141,7 @@ def _end(board: Board, active: ActiveRun, state: RunState, reason: str) -> None:
     kind = "success" if state is RunState.SUCCESS else "failure"
     if kind in dag.record.spec.callbacks:
         board.owe_callback(active, kind=kind, reason=reason)
-    for waiting in dag.waiters.pop(run.id, {}).values():
-        for waiter, task_id in waiting:
-            instances.look_back_again(board, waiter, task_id)
+    instances.release_waiters(board, dag, run.id)
     if state is RunState.FAILED and not board.scope.tested_by:
         _pause_if_failing(board, dag)
         backfill = dag.backfills.get(run.backfill_id or 0)

@@ -17,6 +17,7 @@ from orchestrator.scheduler.standby import standing_by
 from orchestrator.store import leadership, meta, workers
 from orchestrator.store.database import Database
 from orchestrator.store.schema import check_key, open_database
+from orchestrator.takeover import guard
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +61,7 @@ class Service:
         if not self._db:
             self._db = open_database(self._config, patience=LOCK_PATIENCE)
             log_server.start(self._db)
+            guard.before_scheduling(self._db)  # As the leader, a long import would seem a hang.
         db = self._db
         lock = leadership.Leadership(db)
         if not lock.acquire():

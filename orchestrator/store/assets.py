@@ -1,15 +1,16 @@
 """Assets, their events, and the delivery of events to the DAGs that wait for them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, delete, insert, select, tuple_, update
+from sqlalchemy import Connection, delete, func, insert, select, tuple_, update
 
 from orchestrator.model.changes import DagChanged
 from orchestrator.model.codec import to_json
 from orchestrator.model.messages import FindAssetEvents
 from orchestrator.model.records import AssetEvent
-from orchestrator.model.spec import AliasRef, AssetCondition, AssetLogic, AssetRef, DagSpec
+from orchestrator.model.spec import AssetRef, DagSpec
+from orchestrator.rules.coverage import assets_in
 from orchestrator.store import changes
 from orchestrator.store.rows import fetch, in_batches, new_row, select_records
 from orchestrator.store.tables import asset, asset_delivery, asset_event, asset_link, dag
@@ -18,19 +19,11 @@ EVENTS = select_records(asset_event, AssetEvent).order_by(asset_event.c.id)
 _DELIVERED = EVENTS.join(asset_delivery)
 
 
-def _leaves(condition: AssetCondition | None) -> Iterator[AssetRef | AliasRef]:
-    if isinstance(condition, AssetLogic):
-        for part in condition.parts:
-            yield from _leaves(part)
-    elif condition:
-        yield condition
-
-
 def link(c: Connection, spec: DagSpec, *, is_new: bool = False) -> None:
     """Note what a DAG consumes and produces."""
     if not is_new:
         c.execute(delete(asset_link).where(asset_link.c.dag_id == spec.dag_id))
-    roles = {("consumes", ref) for ref in _leaves(spec.assets)}
+    roles = {("consumes", ref) for ref in assets_in(spec.assets)}
     roles |= {("produces", ref) for task in spec.tasks for ref in task.outlets}
     for role, (kind, value) in {(role, ref.key) for role, ref in roles}:
         c.execute(insert(asset_link).values(role=role, kind=kind, value=value, dag_id=spec.dag_id))
@@ -61,9 +54,15 @@ def emit(c: Connection, event: AssetEvent) -> AssetEvent:
     return replace(event, id=pk)
 
 
-def pending(c: Connection, dag_id: str) -> list[AssetEvent]:
+def pending(c: Connection, dag_id: str, *, one_of_each: bool = False) -> list[AssetEvent]:
+    """One of each asset is enough to judge a condition by, and thousands may have piled up."""
     waiting = asset_delivery.c.run_pk.is_(None), asset_delivery.c.dag_id == dag_id
-    return fetch(c, AssetEvent, _DELIVERED.where(*waiting))
+    if not one_of_each:
+        return fetch(c, AssetEvent, _DELIVERED.where(*waiting))
+    event = asset_event.c
+    firsts = select(func.min(event.id)).join(asset_delivery).where(*waiting).correlate(None)
+    firsts = firsts.group_by(event.uri, event.name, event.aliases)
+    return fetch(c, AssetEvent, EVENTS.where(event.id.in_(firsts)))
 
 
 def deliver(c: Connection, dag_id: str, events: Iterable[AssetEvent], run_pk: int) -> None:

@@ -24,7 +24,7 @@ from orchestrator.store.url import our_url
 WAKE_CHANNEL = "orc_wake"
 # Advisory locks are keyed by schema too, since two installations may share a database.
 LOCK_SPACE = "hashtext('orchestrator ' || current_schema())"
-_WRITE_LOCK = f"SELECT pg_advisory_xact_lock({LOCK_SPACE}, 1)"
+WRITE_LOCK = f"SELECT pg_advisory_xact_lock({LOCK_SPACE}, 1)"
 
 
 class Database:
@@ -56,7 +56,7 @@ class Database:
         """One transaction, on disk when the block ends. Never nest two, or wait inside one."""
         with self.translated_errors(), self._connection() as c:
             try:
-                begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"BEGIN; {_WRITE_LOCK}"
+                begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"BEGIN; {WRITE_LOCK}"
                 c.exec_driver_sql(begin)
                 yield c
                 wakes = c.info.get("wakes")
@@ -79,7 +79,10 @@ class Database:
             yield
         except DBAPIError as error:
             cause = " ".join(str(error.orig).split())
-            if isinstance(error, DataError):
+            # Past a limit, trying again is of no use, though the drivers call that operational.
+            code = getattr(error.orig, "pgcode", None) or ""
+            is_past_limit = code.startswith("54") or cause.startswith("too many SQL variables")
+            if is_past_limit or isinstance(error, DataError):
                 raise Invalid(f"The database cannot hold that value: {cause}.") from error
             is_outage = isinstance(error, OperationalError | InterfaceError | InternalError)
             if is_outage or type(error) is DatabaseError:

@@ -108,11 +108,13 @@ def contending(c: Connection) -> list[tuple[Run, TaskInstance]]:
     return [(owner, each) for each in found if (owner := owners[each.run_pk])]
 
 
-def runs_at_work(c: Connection) -> set[int]:
-    """Runs, of any state, with an instance that may have a process or that is forced to run."""
+def runs_in_play(c: Connection) -> set[int]:
+    """Those that are running, or have an instance that may have a process or is forced to run."""
     columns = task_instance.c.attempt, task_instance.c.force
     marked = (select(task_instance.c.run_pk).where(column.is_not(None)) for column in columns)
-    return set(c.scalars(union_all(*marked)))
+    return set(
+        c.scalars(union_all(select(run.c.id).where(run.c.state == RunState.RUNNING), *marked))
+    )
 
 
 def has_earlier(c: Connection, record: Run, task_id: str) -> bool:

@@ -4,18 +4,20 @@ import os
 import shutil
 import subprocess
 from collections.abc import Collection
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, literal, select
 
 from orchestrator.model.errors import Invalid, Unavailable
 from orchestrator.model.records import Run
-from orchestrator.model.states import UNFINISHED_RUNS
+from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType
 from orchestrator.store import runs
 from orchestrator.store import tables as t
 from orchestrator.store.database import Database
 from orchestrator.store.rows import fetch
+
+_END_OF_TIME = literal(datetime.max.replace(tzinfo=UTC), t.Instant)
 
 
 def dag_ids(c: Connection) -> list[str]:
@@ -26,8 +28,25 @@ def dag_ids(c: Connection) -> list[str]:
 def old_runs(
     c: Connection, dag_id: str, before: datetime, after: Run | None, most: int
 ) -> list[Run]:
-    """The next finished ones, by position, that no backfill or pending asset event refers to."""
+    """The next finished ones, by position, that no unfinished run looks back on, and that no
+    backfill or pending asset event refers to."""
     run, event, delivery = t.run.c, t.asset_event.c, t.asset_delivery.c
+    # A DAG that catches up looks past manual runs, so any run up to the next planned one may ask.
+    following, asking = t.run.alias().c, t.run.alias().c
+    next_planned = (
+        select(following.position)
+        .where(following.dag_id == dag_id, following.position > run.position)
+        .where((following.run_type != RunType.MANUAL) | (run.run_type == RunType.MANUAL))
+        .order_by(following.position)
+        .limit(1)
+        .correlate(t.run)
+    )
+    looking_back = select(asking.id).where(
+        asking.dag_id == dag_id,
+        asking.position > run.position,
+        asking.position <= func.coalesce(next_planned.scalar_subquery(), _END_OF_TIME),
+        asking.state.not_in(set(RunState) - UNFINISHED_RUNS),
+    )
     unfinished_backfill = select(t.backfill.c.id).where(
         t.backfill.c.id == run.backfill_id, t.backfill.c.ended_at.is_(None)
     )
@@ -41,6 +60,7 @@ def old_runs(
         run.dag_id == dag_id,
         run.state.not_in(UNFINISHED_RUNS),
         func.coalesce(run.end_date, run.queued_at) < before,
+        ~looking_back.exists(),
         ~unfinished_backfill.exists(),
         run.run_id.not_in(sources_of_pending),
     )

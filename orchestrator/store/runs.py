@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, func, insert, or_, select, update
+from sqlalchemy import Connection, Integer, bindparam, func, insert, or_, select, update
 
 from orchestrator.model.messages import FindRuns
 from orchestrator.model.records import Backfill, Run
@@ -94,27 +94,32 @@ def find(c: Connection, query: FindRuns) -> list[Run]:
         statement = statement.where(run.c.position <= query.until)
     if query.before:
         statement = statement.where(run.c.position < query.before)
-    order = (run.c.position, run.c.id)
+    order: tuple[Any, ...] = (run.c.position, run.c.id)
+    if query.states and UNFINISHED_RUNS.issuperset(query.states):
+        # They are few and late, and to save sorting them a database would walk all history.
+        order = (func.coalesce(run.c.position, run.c.position), run.c.id)
     statement = statement.order_by(*(key.desc() if query.newest_first else key for key in order))
     return fetch(c, Run, statement.limit(query.limit))
 
 
-_QUEUED = _OF_DAG.where(run.c.state == RunState.QUEUED, run.c.run_after <= bindparam("now")).limit(
-    1
-)
+_QUEUED = _OF_DAG.where(run.c.state == RunState.QUEUED, run.c.run_after <= bindparam("now"))
 _OF_BACKFILL = _QUEUED.where(run.c.backfill_id == bindparam("backfill_id"))
+_OF_NONE = _QUEUED.where(run.c.backfill_id.is_(None))
+_MOST = bindparam("most", type_=Integer)
 _NEXT_QUEUED = {
-    (False, False): _QUEUED.where(run.c.backfill_id.is_(None)).order_by(run.c.position, run.c.id),
-    (True, False): _OF_BACKFILL.order_by(run.c.position, run.c.id),
-    (True, True): _OF_BACKFILL.order_by(run.c.position.desc(), run.c.id.desc()),
+    (False, False): _OF_NONE.order_by(run.c.position, run.c.id).limit(_MOST),
+    (True, False): _OF_BACKFILL.order_by(run.c.position, run.c.id).limit(_MOST),
+    (True, True): _OF_BACKFILL.order_by(run.c.position.desc(), run.c.id.desc()).limit(_MOST),
 }
 
 
-def next_queued(c: Connection, dag_id: str, now: datetime, backfill: Backfill | None) -> Run | None:
+def next_queued(
+    c: Connection, dag_id: str, now: datetime, backfill: Backfill | None, most: int
+) -> list[Run]:
     """The first of those that may start by `now`: of that backfill, or of none."""
     statement = _NEXT_QUEUED[bool(backfill), bool(backfill and backfill.run_backwards)]
-    values = {"dag_id": dag_id, "now": now, "backfill_id": backfill and backfill.id}
-    return fetch_one(c, Run, statement, values)
+    values = {"dag_id": dag_id, "now": now, "backfill_id": backfill and backfill.id, "most": most}
+    return fetch(c, Run, statement, values)
 
 
 _UNFINISHED_OF_BACKFILL = (
@@ -129,10 +134,13 @@ def has_unfinished(c: Connection, backfill_id: int) -> bool:
     return c.scalar(_UNFINISHED_OF_BACKFILL, {"backfill_id": backfill_id}) is not None
 
 
-def next_run_after(c: Connection, dag_id: str, now: datetime) -> datetime | None:
-    """When the next of the queued runs that may not start yet is due."""
-    waiting = run.c.state == RunState.QUEUED, run.c.dag_id == dag_id, run.c.run_after > now
-    return c.scalar(select(func.min(run.c.run_after)).where(*waiting))
+def next_run_after(
+    c: Connection, dag_id: str, now: datetime, backfill_id: int | None
+) -> datetime | None:
+    """When the next of the queued runs that may not start yet is due: of that backfill, or none."""
+    queued = run.c.state == RunState.QUEUED, run.c.dag_id == dag_id
+    waiting = run.c.backfill_id == backfill_id, run.c.run_after > now
+    return c.scalar(select(func.min(run.c.run_after)).where(*queued, *waiting))
 
 
 def dags_with_queued(c: Connection) -> set[str]:

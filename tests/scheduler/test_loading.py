@@ -89,8 +89,8 @@ def test_a_dag_id_belongs_to_its_first_file_until_that_gives_it_up(daemon):
 def test_an_unchanged_file_is_loaded_again(daemon):
     daemon.write(
         "dynamic.py",
-        HEAD
-        + "from airflow.models import Variable as V\ndag = DAG(V.get('id', 'unset'), schedule=None)",
+        HEAD + "from airflow.models import Variable as V\n"
+        "dag = DAG(V.get('id', 'unset'), schedule=None)",
     )
     daemon.wait_for(lambda: "unset" in stored(daemon, "dags"))
     daemon.cli("variables set id was_set")

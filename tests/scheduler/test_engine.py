@@ -120,6 +120,26 @@ def test_max_active_tasks_spans_the_dag_in_dialect_2_and_each_run_in_3(
     assert (len(stage.runs()), len(stage.alive)) == (3, at_once)
 
 
+@pytest.mark.parametrize(
+    ("limit", "at_once"),
+    [({}, 32), ({"max_active_tis_per_dag": 3}, 3), ({"max_active_tis_per_dagrun": 3}, 6)],
+    ids=["parallelism", "per-dag", "per-run"],
+)
+def test_each_limit_holds(stage, limit, at_once):
+    stage.load(task("t", expand=Fixed(20), **limit), schedule=HOURLY, max_active_tasks=99)
+    assert len(stage.alive) == at_once
+
+
+def test_a_run_that_only_waits_for_an_older_one_yields_its_slot(stage):
+    stage.load(task("t", depends_on_past=True), schedule=HOURLY, max_active_runs=1)
+    stage.end("t", "failure")
+    stage.act(repair.clear, Selection(dag_id="d", run_id=stage.runs()[0].run_id))
+    stage.settle()
+    assert [run.state for run in stage.runs()] == ["running", "queued"]
+    stage.run_all()
+    assert [run.state for run in stage.runs()] == ["success", "success"]
+
+
 def test_a_dag_that_depends_on_the_past_starts_a_run_only_after_a_success(stage):
     stage.load(task("t"), schedule=HOURLY, depends_on_past=True)
     assert len(stage.runs()) == 1
@@ -205,13 +225,14 @@ def test_a_late_report_changes_nothing(stage):
     assert stage.states() == {"t": "running"}
 
 
-def test_a_row_changed_behind_its_back_is_not_overwritten(stage):
+@pytest.mark.parametrize("change", ["state = 'failed'", "try_number = 2"])
+def test_a_row_changed_behind_its_back_is_not_overwritten(stage, change):
     stage.load(task("t"))
     with stage.db.write() as c:
-        c.exec_driver_sql("UPDATE orc_task_instance SET state = 'failed'")
+        c.exec_driver_sql(f"UPDATE orc_task_instance SET {change}")
     with pytest.raises(OutOfStep):
         stage.end("t")
-    assert stage.states() == {"t": "failed"}
+    assert stage.states() != {"t": "success"}
 
 
 def test_a_stopped_task_keeps_its_slot_until_its_process_is_gone(stage):

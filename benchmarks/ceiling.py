@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 from benchmarks.ours import scratch_home
 from benchmarks.workloads import Workload, chain, dag_file, fan
-from orchestrator.model.changes import Claimed, DagChanged, Ended
+from orchestrator.model.changes import DagChanged, Ended
 from orchestrator.model.jobs import Outcome
 from orchestrator.model.states import RunState, TaskState
 from orchestrator.scheduler.board import Effects, Scope
@@ -53,16 +53,16 @@ def succeed_locally(leader: Leader) -> None:
 
 def succeed_remotely(leader: Leader, broker: Redis) -> float:
     """Returns the seconds that were not the scheduler's."""
-    tokens = list(leader.board.attempts)
+    if not (tokens := list(leader.board.attempts)):
+        return 0
     while (unsent := len(tokens) - broker.client.llen("default")) > 0:
         time.sleep(unsent / 50_000)
     began, now = time.perf_counter(), datetime.now(UTC)
     broker.client.delete("default")
-    done, me = Outcome(state=TaskState.SUCCESS, ended_at=now), ("nobody", "nowhere")
-    with leader.db.write() as c:
-        claims.claim(c, tokens, ["default"], *me, now)
-        news = (each for t in tokens for each in (Claimed(t, *me, now), Ended(t, done)))
-        changes.announce(c, *news)
+    done = Outcome(state=TaskState.SUCCESS, ended_at=now)
+    with leader.db.read() as c:
+        claims.exchange(c, "nobody", ["default"], tokens, [], now)
+        claims.exchange(c, "nobody", ["default"], [], [Ended(each, done) for each in tokens], now)
     leader.is_woken = True
     return time.perf_counter() - began
 

@@ -5,8 +5,9 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from datetime import UTC, datetime
 
-from sqlalchemy import Connection
+from msgspec.structs import replace
 
 from orchestrator.host import lease
 from orchestrator.host.answers import Answers
@@ -18,7 +19,7 @@ from orchestrator.model.errors import Unavailable
 from orchestrator.model.jobs import AttemptJob, Result
 from orchestrator.model.messages import Message
 from orchestrator.model.states import EXECUTING
-from orchestrator.store import changes, claims
+from orchestrator.store import claims
 from orchestrator.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -29,13 +30,16 @@ _LONGEST_BEAT = 2.0
 
 
 class Agent:
-    """It takes on nothing new; a subclass may. Closing it leaves attempts running."""
+    """It takes on only what a subclass chooses. Closing it leaves attempts running."""
 
-    def __init__(self, db: Database, host: Host, heartbeat: Heartbeat, patience: float) -> None:
+    def __init__(
+        self, db: Database, host: Host, patience: float, queues: tuple[str, ...] = ()
+    ) -> None:
         self.db = db
         self.host = host
         self.running: dict[str, str | None] = {}  # Their logs, by token.
-        self._heartbeat = heartbeat
+        self._heartbeat = Heartbeat(host.id, "celery" if queues else "scheduler", patience, queues)
+        self._queues = queues
         self._patience = patience
         self._answers = Answers(db)
         self._asked: deque[tuple[Link, Message]] = deque()
@@ -80,10 +84,6 @@ class Agent:
         """The attempts to claim now."""
         return []
 
-    def claim(self, c: Connection, jobs: list[AttemptJob], news: list[Change]) -> list[AttemptJob]:
-        """Returns those that are ours once this transaction is committed."""
-        return []
-
     def on_claimed(self, chosen: list[AttemptJob]) -> None:
         """Those that are not running now were not to be had."""
 
@@ -108,12 +108,13 @@ class Agent:
         chosen = self.choose() if lease.is_valid(self.host) else []
         if not chosen and not news:
             return
-        with self.db.write() as c:
-            claimed = self.claim(c, chosen, news)
-            changes.announce(c, *news)
-        for job in claimed:
-            self.running[job.token] = job.log
-            self.host.start(job)
+        tokens = [job.token for job in chosen]
+        with self.db.read() as c:
+            began = claims.exchange(c, self.host.id, self._queues, tokens, news, datetime.now(UTC))
+        for job in chosen:
+            if start_date := began.get(job.token):
+                self.running[job.token] = job.log
+                self.host.start(replace(job, task=replace(job.task, start_date=start_date)))
         self.on_claimed(chosen)
         for change in news:
             if isinstance(change, FieldsRendered):

@@ -79,15 +79,17 @@ def make_app(db: Database) -> Any:
         broker_read_url=url,
         broker_write_url=url,
         broker_transport_options={
+            # Redis would keep a copy until the ack, and deliver it again after an hour. That
+            # quadruples a message's cost, and the scheduler sends again what is lost anyway.
+            "ack_emulation": False,
             "socket_timeout": 10,
             "socket_connect_timeout": 5,
             "socket_keepalive": True,
             "socket_keepalive_options": keepalive,
         },
         accept_content=["json"],
-        task_acks_late=True,
+        task_acks_late=True,  # The ack frees the slot for the next message.
         task_ignore_result=True,
-        task_publish_retry=False,
         worker_prefetch_multiplier=1,
         worker_enable_prefetch_count_reduction=False,
         worker_enable_remote_control=False,  # Or whoever reaches the broker could stop workers.

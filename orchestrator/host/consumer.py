@@ -63,7 +63,7 @@ class Consumer:
         self.thread = threading.Thread(target=worker.start, daemon=True)
 
     def stop(self) -> None:
-        """Messages that are not acknowledged go back to the broker."""
+        """The scheduler offers again what was received here and not claimed."""
         state.should_stop = 0
         self._pool.acknowledged.put((None, None))
 
@@ -118,6 +118,7 @@ class _Reconnecting(CeleryConsumer):  # type: ignore[misc]
         where = connection.as_uri()
         pauses = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
         connection.ensure_connection(note, None, callback=state.maybe_shutdown, **pauses)
+        connection.default_channel.do_restore = False  # Most that it holds are running already.
         log.info("Connected to the broker %s.", where)
         return connection
 

@@ -95,15 +95,12 @@ class Dispatcher:
             self._send(job)
 
     def _send(self, job: AttemptJob) -> None:
-        self._app.send_task(
-            broker.TASK,
-            (broker.seal(self._db, job),),
-            task_id=job.token,
-            queue=job.task.queue,
-            producer=self._connect(),
-            argsrepr="",
-            kwargsrepr="",
-            ignore_result=True,
+        """In Celery's protocol 2. `send_task` would cost the scheduler twice as much."""
+        self._connect().publish(
+            ((broker.seal(self._db, job),), {}, {}),
+            serializer="json",
+            headers={"lang": "py", "task": broker.TASK, "id": job.token},
+            routing_key=job.task.queue,
         )
 
     def _connect(self) -> Any:

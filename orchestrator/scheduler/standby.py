@@ -65,10 +65,9 @@ def _stand_by(db: Database, over: threading.Event) -> None:
 
 def _see_through(db: Database, folder: str, over: threading.Event) -> None:
     log.info("Seeing through the tasks that ran here before the lead was lost.")
-    patience = db.config.task_instance_heartbeat_timeout
     with (
         closing(Host(db.config, folder)) as host,
-        closing(Agent(db, host, Heartbeat(host.id, "scheduler", patience), patience)) as agent,
+        closing(Agent(db, host, db.config.task_instance_heartbeat_timeout)) as agent,
     ):
         while not over.is_set() and not agent.is_idle:
             with suppress(Unavailable), db.read() as c:

@@ -1,32 +1,38 @@
 """Attempts as their owner on another machine sees them."""
 
-from collections.abc import Collection
-from datetime import datetime
+import socket
+from collections.abc import Sequence
+from datetime import UTC, datetime
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, bindparam, select
 
+from orchestrator.model.changes import Change, Claimed
+from orchestrator.model.codec import to_json
 from orchestrator.model.files import task_log
 from orchestrator.model.records import TaskInstance, Try
 from orchestrator.model.states import TaskState
 from orchestrator.store import instances
-from orchestrator.store.tables import Instant, run, task_instance
+from orchestrator.store.database import WAKE_CHANNEL, WRITE_LOCK
+from orchestrator.store.tables import change, run, task_instance
 
 _ti = task_instance.c
-_CLAIM = (
-    update(task_instance)
-    .where(
-        _ti.attempt.in_(bindparam("tokens", expanding=True)),
-        _ti.queue.in_(bindparam("queues", expanding=True)),
-        _ti.state == TaskState.QUEUED,
+# PostgreSQL runs the statements of one request as one transaction.
+_EXCHANGE = f"""
+    {WRITE_LOCK};
+    SELECT pg_notify('{WAKE_CHANNEL}', '') WHERE %(wakes)s;
+    WITH claimed AS (
+        UPDATE {task_instance.name}
+        SET state = '{TaskState.RUNNING}', worker = %(worker)s, hostname = %(hostname)s,
+            start_date = coalesce(start_date, %(at)s AT TIME ZONE 'UTC')
+        WHERE attempt = ANY(%(tokens)s) AND queue = ANY(%(queues)s) AND state = '{TaskState.QUEUED}'
+        RETURNING attempt, start_date
+    ), announced AS (
+        INSERT INTO {change.name} (body)
+        SELECT body FROM unnest(%(bodies)s, %(tokens)s::text[]) AS given(body, token)
+        WHERE token IS NULL OR token IN (SELECT attempt FROM claimed)
     )
-    .values(
-        state=TaskState.RUNNING,
-        worker=bindparam("owner"),
-        hostname=bindparam("machine"),
-        start_date=func.coalesce(_ti.start_date, bindparam("now", type_=Instant)),
-    )
-    .returning(_ti.attempt, _ti.start_date)
-)
+    SELECT attempt, start_date FROM claimed
+"""
 _PLACE = run.c.dag_id, run.c.run_id, _ti.task_id, _ti.map_index, _ti.try_number
 _OWNED = (
     select(_ti.attempt, _ti.state, *_PLACE)
@@ -35,17 +41,32 @@ _OWNED = (
 )
 
 
-def claim(
+def exchange(
     c: Connection,
-    tokens: Collection[str],
-    queues: Collection[str],
     worker: str,
-    hostname: str,
+    queues: Sequence[str],
+    tokens: Sequence[str],
+    news: Sequence[Change],
     now: datetime,
 ) -> dict[str, datetime]:
-    """Those that were still queued in one of these queues, each with the start of its try."""
-    given = {"tokens": list(tokens), "queues": list(queues), "owner": worker, "machine": hostname}
-    return dict(c.execute(_CLAIM, {**given, "now": now}).tuples().all()) if tokens else {}
+    """Announce the news, and claim those attempts that are still in one of these queues.
+
+    Returns each that was claimed with the start of its try. It takes the write lock itself, and in
+    one round trip, so that a worker that freezes or is cut off never holds up the others.
+    """
+    hostname = socket.gethostname()
+    claims = [Claimed(token, worker, hostname, now) for token in tokens]
+    values = {
+        "worker": worker,
+        "hostname": hostname,
+        "queues": list(queues),
+        "at": now,
+        "tokens": list(tokens),
+        "bodies": [to_json(each) for each in (*claims, *news)],
+        "wakes": bool(news),  # The leader has nothing to decide about a claim.
+    }
+    rows = c.exec_driver_sql(_EXCHANGE, values)
+    return {token: start.replace(tzinfo=UTC) for token, start in rows}
 
 
 def owned(c: Connection, worker: str) -> dict[str, tuple[TaskState | None, str]]:

@@ -24,17 +24,10 @@ def await_messages(cluster, queue, count):
     return client.lrange(queue, 0, -1)
 
 
-def await_acknowledged(cluster, queue):
-    client = cluster.broker.client
-    cluster.wait_for(lambda: not client.llen(queue) and not client.hlen("unacked"), "the acks")
-
-
-def test_a_message_is_acknowledged_when_its_task_has_ended(cluster, worker):
-    run = cluster.hold("default", "late")
-    assert cluster.broker.client.hlen("unacked") == 1
-    cluster.wait_for(lambda: '"late"' in (cluster.main.instances(run)["hold"].rendered or ""))
+def test_a_running_task_shows_its_rendered_fields(cluster, worker):
+    run = cluster.hold("default", "shown")
+    cluster.wait_for(lambda: '"shown"' in (cluster.main.instances(run)["hold"].rendered or ""))
     assert cluster.finish(run) == 1
-    await_acknowledged(cluster, "default")
     assert cluster.story(run) == ["start on worker"]
 
 
@@ -80,8 +73,8 @@ def test_doubled_late_misrouted_and_made_up_messages_start_nothing(cluster, work
     for arguments in (["made up"], ["é"], [1, 2], []):
         app.send_task(broker.TASK, arguments, queue="default", ignore_result=True)
     app.close()
-    for queue in ("doubled", "default"):
-        await_acknowledged(cluster, queue)
+    for queue in ("doubled", "default"):  # What is sent now is read after all of those.
+        assert cluster.finish(cluster.hold(queue, f"after_{queue}")) == 1
     assert cluster.story(run) == ["start on second"]
     assert cluster.main.states(elsewhere) == {"hold": "queued"}
     assert "Dropped a message" in worker.output()

@@ -27,8 +27,6 @@ def test_tasks_are_dead_before_they_are_retried_elsewhere(cluster):
         processes[fault] = home.start(f"celery worker -q {fault} -c 1")
     for fault in FAULTS:
         runs[fault] = cluster.hold(fault, f"stubborn_{fault}")
-    for run in runs.values():  # From here on, the workers leave the write lock alone.
-        cluster.wait_for(lambda run=run: cluster.main.instances(run)["hold"].rendered)
     processes["killed"].kill()
     processes["frozen"].send_signal(signal.SIGSTOP)
     for cable in (database, broker):
@@ -72,11 +70,10 @@ def test_a_commit_whose_answer_is_lost_loses_nothing(cluster):
     database = cluster.cable(cluster.database_url)
     home = cluster.machine("doubt", database__sql_alchemy_conn=database.url)
     cluster.start(home, "celery worker -q doubt")
-    database.hang_up_after = b"COMMIT"  # That of the claim.
+    database.hang_up_after = b'"type":"Claimed"'
     run = cluster.hold("doubt", "doubt")
     assert database.hang_up_after is None
-    cluster.wait_for(lambda: cluster.main.instances(run)["hold"].rendered)
-    database.hang_up_after = b"INSERT INTO orc_change"  # That of the report.
+    database.hang_up_after = b'"type":"Ended"'
     assert (cluster.finish(run), cluster.story(run)) == (1, ["start on doubt"])
     assert database.hang_up_after is None
 
@@ -187,7 +184,6 @@ def test_an_outcome_outlasts_an_outage_of_the_database(cluster):
     process = home.start("celery worker -q outage")
     run = cluster.trigger("quiet", "run")
     cluster.wait_for((home.path / "began").exists)
-    cluster.wait_for(lambda: cluster.main.instances(run)["wait"].rendered)
     database.is_plugged.clear()
     (home.path / "gate").touch()
     jobs = home.path.glob(f".orchestrator/*/jobs/{cluster.main.instances(run)['wait'].attempt}")

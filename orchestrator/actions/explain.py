@@ -110,9 +110,8 @@ class _Asker:
     def of_last_run(self) -> Iterator[Reason]:
         for run in runs.find(self.c, FindRuns((self.dag.dag_id,), newest_first=True, limit=1)):
             if run.state is RunState.FAILED:
-                failed = [
-                    i for i in instances.of_run(self.c, run.id) if i.state is TaskState.FAILED
-                ]
+                found = instances.of_run(self.c, run.id)
+                failed = [each for each in found if each.state is TaskState.FAILED]
                 where = f" in {listed(map(name_of, failed))}" if failed else ""
                 log = _logs(run, failed[0]) if failed else None
                 yield Reason(run.run_id, f"The latest run failed{where}.", log)

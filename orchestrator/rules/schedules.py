@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from dateutil.relativedelta import relativedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DAWN = datetime(3, 1, 1, tzinfo=UTC)  # Any earlier, and the tick before has no date.
 _INSTANT = timedelta(microseconds=1)
 
 
@@ -114,7 +115,8 @@ class Timeline:
         """
         if self._dialect == 3 and isinstance(self._schedule, Once | Continuous):
             return
-        for plan in self._walk(None, _utc(now), _Bounds(_utc(start), _utc(end), catchup=True)):
+        bounds = _Bounds(max(_utc(start), _DAWN), _utc(end), catchup=True)
+        for plan in self._walk(None, _utc(now), bounds):
             if self._dialect == 3 and plan.run_after >= now:
                 return
             yield plan

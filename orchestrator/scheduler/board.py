@@ -62,7 +62,7 @@ class ActiveDag:
     plans: deque[RunPlan] | None = None  # What its schedule has next. None: to be worked out.
     planned_at: datetime | None = None
     is_asking: bool = False  # A child is evaluating its custom timetable.
-    served_queue_last: bool = False
+    first_source: int = 0  # Whose turn it is to start a run: the queue's, schedule's or assets'.
     # Who waits for which task (None: the whole) of which earlier run.
     waiters: dict[int, dict[str | None, list[tuple["ActiveRun", str]]]] = field(
         default_factory=dict

@@ -1,6 +1,7 @@
 """The loop that both the leader and `dags test` run: wait for news, take a turn, act on it."""
 
 import socket
+import time
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection
@@ -15,6 +16,9 @@ from orchestrator.scheduler.engine import Engine, News
 from orchestrator.scheduler.triggers import Triggerer
 from orchestrator.store.database import Database
 
+_BACKLOG = 2  # Jobs that wait for a child.
+_GATHER = 0.05  # Seconds.
+
 
 class Loop:
     def __init__(self, db: Database, host: Host, scope: Scope, *, runs_locally: bool) -> None:
@@ -25,6 +29,7 @@ class Loop:
         self.news = News()
         self.is_woken = True
         self.triggerer = Triggerer(host, self.board.watches)
+        self._gather_until = 0.0
         self._answers = Answers(db)
         host.on_request = self._answer
 
@@ -42,11 +47,17 @@ class Loop:
         """Wait at most so many seconds, and take a turn if there is anything to decide."""
         due = self.engine.next_turn()
         until_due = (due - datetime.now(UTC)).total_seconds() if due else patience
+        if self.news:
+            patience = min(patience, self._gather_until - time.monotonic())
         self.host.poll(0 if self.is_woken else max(0, min(patience, until_due)))
         for token, result in self.host.take_results():
             self.take(token, result)
         self.before_turn()
-        if self.is_woken or self.news or (due and due <= datetime.now(UTC)):
+        is_due = self.is_woken or (due and due <= datetime.now(UTC))
+        # While jobs queue for a child, a later turn delays nothing, and records more at once.
+        may_gather = self.host.backlog > _BACKLOG and time.monotonic() < self._gather_until
+        if is_due or (self.news and not may_gather):
+            self._gather_until = time.monotonic() + _GATHER
             news, self.news, self.is_woken = self.news, News(), False
             local = [token for token, _ in news.results]
             with self.db.write() as c:

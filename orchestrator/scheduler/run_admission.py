@@ -1,7 +1,7 @@
 """The one path by which a run comes to be running, whatever made it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orchestrator.actions import past
 from orchestrator.model.records import Backfill, Run
-from orchestrator.model.states import RunState
+from orchestrator.model.states import RunState, RunType
 from orchestrator.rules.admission import has_room_for_run
 from orchestrator.scheduler import instances, planning
 from orchestrator.scheduler.board import ActiveDag, Board
@@ -72,12 +72,13 @@ def _has_room(dag: ActiveDag, run: Run, running: list[Run]) -> bool:
 def _candidates(board: Board, dag: ActiveDag) -> Iterator[Candidate]:
     """The next run of each source, in the order in which the sources are served."""
     scope, record = board.scope, dag.record
-    sources = []
+    sources: list[Callable[[Board, ActiveDag], Candidate | None]] = []
     if scope.is_everything and not record.is_paused:
+        sources.append(_queued)
         if board.config.use_job_schedule:
             sources += [planning.scheduled, planning.asset_triggered]
-        # The queue and the schedule take turns, so that neither starves the other.
-        sources.insert(len(sources) if dag.served_queue_last else 0, _queued)
+        # They take turns, so that none starves another.
+        sources = sources[dag.first_source :] + sources[: dag.first_source]
     elif scope.run_pk and not scope.only_forced and not record.is_paused:
         sources.append(_the_one_in_scope)
     for backfill in list(dag.backfills.values()):
@@ -132,7 +133,7 @@ def _start(board: Board, dag: ActiveDag, candidate: Candidate) -> None:
     else:
         run = runs.change(board.c, candidate.run, **started)
     candidate.on_start(run)
-    dag.served_queue_last = not is_new
+    dag.first_source = 1 if not is_new else 2 if run.run_type is RunType.SCHEDULED else 0
     if is_new and dag.waiters and any(each.run.position > run.position for each in dag.running):
         for pk in list(dag.waiters):  # It may have come between a run and the one before that.
             instances.release_waiters(board, dag, pk)

@@ -25,6 +25,7 @@ LOCK_PATIENCE = 10.0  # Seconds that a turn waits for the write lock.
 _STANDBY_POLL = 0.25
 _SILENCE = 3.0  # Seconds without a heartbeat after which a standby deposes the leader.
 _OUTAGE_POLL = 1.0
+_ECHO = 0.1  # Seconds in which a repeat is the same signal, as forwarded by sudo or make.
 _RECOVERED_AFTER = 3.0  # Seconds of leading that end an outage.
 
 
@@ -34,6 +35,7 @@ class Service:
         self._may_restart = may_restart
         self._db: Database | None = None
         self._stops = 0  # How often it was told to stop.
+        self._stopped_at = -_ECHO
         self._is_hung_up = False
         self._wake: Callable[[], None] = lambda: None
         self._outage: str | None = None
@@ -134,8 +136,8 @@ class Service:
     def _note_signal(self, number: int, _: object) -> None:
         if number == signal.SIGHUP:
             self._is_hung_up = True
-        else:
-            self._stops += 1
+        elif time.monotonic() - self._stopped_at >= _ECHO:
+            self._stops, self._stopped_at = self._stops + 1, time.monotonic()
         self._wake()
 
     def _report_outage(self, cause: str, exc_info: bool = False) -> None:

@@ -112,9 +112,8 @@ def runs_in_play(c: Connection) -> set[int]:
     """Those that are running, or have an instance that may have a process or is forced to run."""
     columns = task_instance.c.attempt, task_instance.c.force
     marked = (select(task_instance.c.run_pk).where(column.is_not(None)) for column in columns)
-    return set(
-        c.scalars(union_all(select(run.c.id).where(run.c.state == RunState.RUNNING), *marked))
-    )
+    running = select(run.c.id).where(run.c.state == RunState.RUNNING)
+    return set(c.scalars(union_all(running, *marked)))
 
 
 def has_earlier(c: Connection, record: Run, task_id: str) -> bool:

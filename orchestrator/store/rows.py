@@ -1,15 +1,18 @@
 """Between records and rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict
-from sqlalchemy import Connection, Executable, Select, Table, select
+from sqlalchemy import Column, Connection, Executable, Select, Table, select
 
 R = TypeVar("R", bound=Struct)
 T = TypeVar("T")
 _LONGEST_IN_LIST = 5000
+_ROWS_IN_AN_INSERT = 500
 
 
 def select_records(table: Table, kind: type[Struct]) -> Select[Any]:
@@ -37,6 +40,31 @@ def new_row(record: Struct) -> dict[str, Any]:
     return values
 
 
+def insert_many(c: Connection, table: Table, records: Sequence[Struct]) -> None:
+    """With new ids. By columns, since SQLAlchemy's work on each row would prolong the lock."""
+    columns = [column for column in table.c if column is not table.autoincrement_column]
+    names = ", ".join(f'"{column.name}"' for column in columns)
+    row = f"({', '.join('?' if c.dialect.positional else '%s' for _ in columns)})"
+    for batch in in_batches(records, _ROWS_IN_AN_INSERT):
+        known: dict[int, Any] = {}
+        values = [_as_stored(c, column, batch, known) for column in columns]
+        statement = f"INSERT INTO {table.name} ({names}) VALUES {', '.join([row] * len(batch))}"
+        c.exec_driver_sql(statement, tuple(chain.from_iterable(zip(*values, strict=True))))
+
+
+def _as_stored(
+    c: Connection, column: Column[Any], records: list[Struct], known: dict[int, Any]
+) -> list[Any]:
+    """Records and their fields share most of their objects, so each is converted once."""
+    values = list(map(attrgetter(column.name), records))
+    if not (convert := column.type.dialect_impl(c.dialect).bind_processor(c.dialect)):
+        return values
+    for value in values:
+        if id(value) not in known:
+            known[id(value)] = convert(value)
+    return [known[id(value)] for value in values]
+
+
 def upsert(c: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
     """Insert the rows, or overwrite the given columns of those whose primary key exists."""
     if rows:
@@ -58,8 +86,8 @@ def _upsert(dialect: str, table: Table, columns: tuple[str, ...]) -> Executable:
     return _upserts[dialect, table, columns]
 
 
-def in_batches(values: Iterable[T]) -> Iterator[list[T]]:
-    """Pieces short enough for an IN list."""
+def in_batches(values: Iterable[T], size: int = _LONGEST_IN_LIST) -> Iterator[list[T]]:
+    """Pieces that are short enough, by default for an IN list."""
     listed = list(values)
-    for start in range(0, len(listed), _LONGEST_IN_LIST):
-        yield listed[start : start + _LONGEST_IN_LIST]
+    for start in range(0, len(listed), size):
+        yield listed[start : start + size]

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Integer, bindparam, func, insert, or_, select
 from orchestrator.model.messages import FindRuns
 from orchestrator.model.records import Backfill, Run
 from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType
-from orchestrator.store.rows import fetch, fetch_one, new_row, select_records
+from orchestrator.store.rows import fetch, fetch_one, insert_many, new_row, select_records
 from orchestrator.store.tables import run
 
 SELECT = select_records(run, Run)
@@ -29,19 +29,15 @@ _ADD = insert(run)
 _UPDATE = update(run).where(run.c.id == bindparam("pk"))
 
 
-def _row(record: Run) -> dict[str, Any]:
-    return {**new_row(record), "position": record.position}
-
-
 def add(c: Connection, record: Run) -> Run:
     """The same run, with its id."""
-    [pk] = c.execute(_ADD, _row(record)).inserted_primary_key or ()
+    row = {**new_row(record), "position": record.position}
+    [pk] = c.execute(_ADD, row).inserted_primary_key or ()
     return replace(record, id=pk)
 
 
 def add_many(c: Connection, records: Sequence[Run]) -> None:
-    if records:
-        c.execute(_ADD, [_row(record) for record in records])
+    insert_many(c, run, records)
 
 
 def change(c: Connection, record: Run, **values: Any) -> Run:

@@ -84,6 +84,8 @@ def pull(c: Connection, query: PullXComs) -> list[XCom]:
     if not query.include_prior_dates:
         return fetch(c, XCom, in_run.where(xcom.c.run_pk == _RUN.scalar_subquery()), values)
     position = c.scalar(_RUN.with_only_columns(run.c.position), values)
+    if position is None:
+        return []
     latest = (
         select(run.c.id)
         .where(run.c.dag_id == query.dag_id, run.c.position <= position)
@@ -94,6 +96,6 @@ def pull(c: Connection, query: PullXComs) -> list[XCom]:
     found = []
     for task_id in sorted(query.task_ids) if query.task_ids is not None else [None]:
         of_task = {**values, "task_ids": [task_id]}
-        if position and (pk := c.scalar(latest, of_task)):
+        if pk := c.scalar(latest, of_task):
             found += fetch(c, XCom, in_run.where(xcom.c.run_pk == pk), of_task)
     return found

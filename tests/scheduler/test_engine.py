@@ -85,9 +85,12 @@ def test_a_pool_saves_its_slots_for_a_large_task_that_ranks_higher(stage):
         task("gate"),
         task("large", "gate", pool="p", pool_slots=3, priority_weight=9),
         task("small", pool="p", expand=Fixed(9)),
+        task("newcomer", "small_gate", pool="p"),
+        task("small_gate"),
     )
     stage.end("gate")
     stage.end("small[0]")
+    stage.end("small_gate")
     assert set(stage.running()) == {"small[1]", "small[2]"}
     assert "saving its free slots for d.large" in stage.why("small", None, 3)[0].text
     stage.end("small[1]")

@@ -11,10 +11,10 @@ from orchestrator.actions.trigger import trigger
 from orchestrator.host.answers import Answers
 from orchestrator.model import wire
 from orchestrator.model.errors import Invalid
-from orchestrator.model.messages import FindRuns
+from orchestrator.model.messages import FindRuns, PullXComs
 from orchestrator.model.spec import AssetRef, DagSpec, Output
 from orchestrator.rules.graph import Graph
-from orchestrator.store import dags, runs
+from orchestrator.store import dags, runs, xcoms
 from tests.scheduler.stage import task
 
 HEAD = """
@@ -97,6 +97,11 @@ def test_a_request_that_cannot_be_answered_is_refused_and_is_no_outage(stage):
     for request in (FindRuns(), FindRuns(pks=tuple(range(101)))):
         answer = Answers(stage.db).to(request)
         assert answer[0] in wire.REFUSALS
+
+
+def test_earlier_xcoms_of_a_run_that_does_not_exist(stage):
+    with stage.db.read() as c:
+        assert xcoms.pull(c, PullXComs("d", "absent", None, None, include_prior_dates=True)) == []
 
 
 def test_priorities_of_any_size_and_sign_add_up():

@@ -39,6 +39,25 @@ def test_a_continuous_dag_goes_on_after_a_manual_run(stage):
     assert all(run.interval_end == run.start_date for run in scheduled)
 
 
+def test_the_queue_the_schedule_and_assets_take_turns(stage):
+    behind = {"schedule": HOURLY, "start_date": START - 9 * HOUR}
+    stage.load(task("t"), assets=AssetRef("a"), max_active_runs=1, **behind)
+    served = []
+    for _ in range(6):
+        stage.act(trigger, "d")
+        with stage.db.write() as c:
+            assets.emit(c, AssetEvent(uri="a", name="a", created_at=stage.now))
+        stage.end("t")
+        served += [job.run.run_type for job, _ in stage.alive.values()]
+    assert served == ["asset_triggered", "manual", "scheduled"] * 2
+
+
+def test_a_range_from_the_year_one_has_runs(stage):
+    stage.load(task("t"), schedule=HOURLY)
+    timeline = stage.engine.board.dags["d"].timeline
+    assert next(timeline.between(START.replace(year=1), START, stage.now), None)
+
+
 def test_a_queued_run_that_waits_for_the_past_holds_up_no_other(stage):
     stage.load(task("t"), schedule=Never(), catchup=False, depends_on_past=True)
     for minutes in range(4):
@@ -175,6 +194,18 @@ def test_remedies_keep_a_pools_flag_and_name_the_map_index(stage):
     assert stage.why()[-1].remedy == stage.why("t", None, 1)[-1].remedy
 
 
+def test_retention_spares_the_runs_that_an_unfinished_one_looks_back_on(stage):
+    stage.load(task("t"), schedule=HOURLY, start_date=START - 4 * HOUR)
+    for minutes in (10, 20, 30):
+        stage.act(trigger, "d", logical_date=START - 3 * HOUR + minutes * HOUR / 60)
+    stage.settle()
+    stage.run_all()
+    _, planned, _, manual, cleared, *_, last = stage.runs()
+    stage.act(repair.clear, Selection(dag_id="d", run_id=cleared.run_id))
+    retention.clean(stage.db, "test", stage.now + HOUR)
+    assert [run.id for run in stage.runs()] == [planned.id, manual.id, cleared.id, last.id]
+
+
 def test_cost_does_not_follow_history_or_a_long_queue(stage):
     """Counted in the steps of SQLite's virtual machine."""
 
@@ -205,6 +236,5 @@ def test_cost_does_not_follow_history_or_a_long_queue(stage):
     assert cost(stage.settle) < 5000
     rewrite("id < 20")
     assert cost(lambda: retention.clean(stage.db, "test", stage.now, ["runs"])) < 200_000
-    assert stage.runs()[0].state == "success"  # The first of the queue looks back on it.
     rewrite("id < 4990")
     assert cost(stage.why) < 5000

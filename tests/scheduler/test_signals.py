@@ -2,12 +2,14 @@
 
 import os
 import signal
+import time
 import urllib.request
 from contextlib import suppress
 
 import psutil
 import pytest
 
+from orchestrator.scheduler.service import Service
 from tests.scheduler.faults import gated, open_gate, outcome, reached, said, words
 
 
@@ -42,10 +44,20 @@ def test_a_second_signal_or_the_end_of_the_grace_period_stops_them(home, grace):
     daemon.terminate()
     said(home, "Waiting up to")
     if grace > 1:
+        time.sleep(0.1)  # Any sooner, it would count as an echo of the first.
         daemon.terminate()
     assert daemon.wait(60) == 0
     assert words(home) == ["start", "on_kill"]
     assert home.states(home.runs("gated")[0])["work"] in ("up_for_retry", "scheduled")
+
+
+def test_a_forwarded_signal_counts_once(monkeypatch):
+    service = Service(None, bool)
+    for moment in (5, 5.01, 6):
+        monkeypatch.setattr(time, "monotonic", lambda moment=moment: moment)
+        service._note_signal(signal.SIGTERM, None)
+    monkeypatch.undo()
+    assert service._stops == 2
 
 
 @pytest.mark.parametrize("command", ["scheduler", "standalone"])

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 import click
-from msgspec import json
+from msgspec import json, to_builtins
 
 Row = Mapping[str, Any]
 FORMATS = ("table", "json", "yaml", "plain")
@@ -78,25 +78,31 @@ def write_private(name: str, text: str) -> None:
 
 def print_rows(rows: Iterable[Row], form: str, brief: Sequence[str] | None = None) -> None:
     """As in Airflow, every scalar becomes a string. `brief` are the columns of a table."""
-    print_texts([{key: _as_text(value) for key, value in row.items()} for row in rows], form, brief)
+    texts = [{key: _as_text(value) for key, value in row.items()} for row in rows]
+    if form in ("json", "yaml"):
+        print_document(texts, form)
+    else:
+        header = list(brief or (texts[0] if texts else ()))
+        print_table(header, [[_cell(row[key], form) for key in header] for row in texts], form)
 
 
-def print_texts(rows: Sequence[Row], form: str, brief: Sequence[str] | None = None) -> None:
+def print_document(value: Any, form: str) -> None:
     if form == "json":
-        click.echo(json.format(json.encode(rows), indent=0))  # Spaced as Airflow's, for grep.
-    elif form == "yaml":
+        click.echo(json.format(json.encode(value), indent=0))  # Spaced as Airflow's, for grep.
+    else:
         import yaml
 
-        click.echo(yaml.dump(rows, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper)), nl=False)
-    elif not rows:
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        click.echo(yaml.dump(to_builtins(value), Dumper=dumper), nl=False)
+
+
+def print_table(header: Sequence[str], lines: Sequence[Sequence[str]], form: str) -> None:
+    if not lines:
         say("No data found")
+    elif form == "table" and sys.stdout.isatty() and len(lines) <= _MOST_ROWS_TO_WRAP:
+        _print_wrapped(header, lines)
     else:
-        header = list(brief or rows[0])
-        lines = [[_cell(row[key], form) for key in header] for row in rows]
-        if form == "table" and sys.stdout.isatty() and len(rows) <= _MOST_ROWS_TO_WRAP:
-            _print_wrapped(header, lines)
-        else:
-            _print_padded(header, lines, form)
+        _print_padded(header, lines, form)
 
 
 def _as_text(value: Any) -> Any:
@@ -113,7 +119,7 @@ def _cell(value: Any, form: str) -> str:
     return "" if value is None and form == "table" else str(value)
 
 
-def _print_padded(header: list[str], lines: list[list[str]], form: str) -> None:
+def _print_padded(header: Sequence[str], lines: Sequence[Sequence[str]], form: str) -> None:
     """One line a row however long, for grep and awk. The last column is not padded."""
     widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
     gap = " | " if form == "table" else "  "
@@ -123,7 +129,7 @@ def _print_padded(header: list[str], lines: list[list[str]], form: str) -> None:
     click.echo("\n".join([layout % tuple(header), *rule, *(layout % tuple(c) for c in lines)]))
 
 
-def _print_wrapped(header: list[str], lines: list[list[str]]) -> None:
+def _print_wrapped(header: Sequence[str], lines: Sequence[Sequence[str]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table

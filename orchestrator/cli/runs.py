@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 import click
+from msgspec import Struct
 
 from orchestrator.actions.lookup import get_run
 from orchestrator.cli import options, session
@@ -14,8 +15,9 @@ from orchestrator.cli.output import (
     confirm,
     instance_name,
     iso,
+    print_document,
     print_rows,
-    print_texts,
+    print_table,
     say,
     warn,
 )
@@ -35,6 +37,17 @@ _TRIGGERED = (
     "data_interval_end",
 )
 _LISTED = ("dag_id", "run_id", "state", "execution_date", "start_date", "end_date")
+
+
+class _Listed(Struct):
+    dag_id: str
+    run_id: str
+    state: str
+    execution_date: str
+    logical_date: str
+    run_after: str
+    start_date: str
+    end_date: str
 
 
 @click.command()
@@ -160,20 +173,13 @@ def list_runs(
     session.require_history(db, dag_id)
     with db.read() as c:
         found = reports.run_lines(c, dag_id, state, not no_backfill, start_date, end_date, limit)
-    rows = [
-        {
-            "dag_id": dag_id,
-            "run_id": run_id,
-            "state": its_state,
-            "execution_date": date,
-            "logical_date": date,
-            "run_after": run_after,
-            "start_date": start,
-            "end_date": end,
-        }
-        for run_id, its_state, date, run_after, start, end in found
-    ]
-    print_texts(rows, form, _LISTED)
+    # There may be 100,000, and a dict for each would take longer than the query.
+    if form in ("json", "yaml"):
+        listed = [_Listed(dag_id, run, its, date, date, *rest) for run, its, date, *rest in found]
+        print_document(listed, form)
+    else:
+        lines = [(dag_id, run, its, date, start, end) for run, its, date, _, start, end in found]
+        print_table(_LISTED, lines, form)
 
 
 @click.command()

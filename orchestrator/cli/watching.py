@@ -119,14 +119,15 @@ class _Watcher:
 def _progress_bar(planned: int) -> Iterator[Callable[[Progress], None]]:
     """A bar on a terminal; elsewhere a line now and then."""
     if not sys.stderr.isatty():
-        last = (0.0, -1)
+        last = (0.0, "")
 
         def print_line(progress: Progress) -> None:
             nonlocal last
             is_due = time.monotonic() - last[0] > _LINE_SECONDS or progress.done == progress.total
-            if is_due and progress.done != last[1]:
-                last = time.monotonic(), progress.done
-                say(f"{progress.done:,}/{planned:,} runs done{_under_way(progress, planned)}")
+            line = f"{progress.done:,}/{planned:,} runs done{_under_way(progress, planned)}"
+            if is_due and line != last[1]:
+                last = time.monotonic(), line
+                say(line)
 
         yield print_line
         return

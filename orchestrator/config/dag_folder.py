@@ -55,7 +55,7 @@ def find_files(root: str, config: Config, dialect: Dialect | None) -> Iterator[s
 
 def may_hold_dags(content: bytes) -> bool:
     """Safe mode's test, which spares helper modules and scripts from being run."""
-    text = content.lower()
+    text = content.lower().replace(b"\0", b"")  # So that the loader can report a file in UTF-16.
     return b"airflow" in text and (b"dag" in text or b"asset" in text)
 
 

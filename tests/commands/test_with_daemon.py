@@ -118,7 +118,9 @@ def test_a_failure_stops_the_backfill_unless_it_is_to_continue(shop):
     shop.define("max_active_runs=1", tasks="a")
     shop.tell("fail a@1")
     shop.tell("fail a@3")
-    assert "1 not finished" in shop.backfill(1, 2, code=1).stderr
+    told = shop.backfill(1, 2, code=1).stderr
+    assert "1/2 runs done, 1 failed, 1 called off" in told
+    assert "1 not finished" in told
     shop.backfill(3, 4, "--continue-on-failures", code=1)
     assert shop.started() == ["a@1", "a@3", "a@4"]
 

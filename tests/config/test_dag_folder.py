@@ -141,3 +141,7 @@ def test_the_root_may_be_a_file_or_missing(root, configure):
 )
 def test_safe_mode(content, expected):
     assert may_hold_dags(content) is expected
+
+
+def test_a_file_in_utf_16_reaches_the_loader_which_reports_it():
+    assert may_hold_dags("from airflow import DAG".encode("utf-16"))

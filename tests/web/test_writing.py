@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from orchestrator.actions import connections, variables
+from orchestrator.actions import assets, connections, variables
 from orchestrator.model.records import Variable
 from tests.web.site import SECRET, dump, populate, visitor
 
@@ -238,3 +238,9 @@ def test_no_run_id_leads_to_another_folder(home):
         log.write_text(text)
     path = f"/api/v1{RUNS}/a%2Fb/taskInstances/extract/logs/0"
     assert client.get(path, headers={"Accept": "text/plain"}).text == "its own"
+
+
+def test_a_bucket_is_found_as_its_dag_spells_it(own_site, admin):
+    assets.emit(own_site.db, "ann", "s3://shop/", "s3://shop/", {})
+    made = admin.post("/api/v1/datasets/events", json={"dataset_uri": "s3://shop"})
+    assert made.json()["dataset_uri"] == "s3://shop/"

@@ -102,10 +102,10 @@ def _keys(asset: Asset) -> tuple[tuple[str, str], ...]:
 
 
 def _find(c: Connection, which: int | str) -> Asset:
-    """By its id, or by its URI."""
+    """By its id, or by its URI. A DAG's `s3://bucket` is stored with a slash at its end."""
     known = listings.known_assets(c)
-    for asset in known:
-        if which in (asset.id, asset.uri):
+    for asset in sorted(known, key=lambda each: each.uri != which):
+        if which in (asset.id, asset.uri, asset.uri.removesuffix("/")):
             return asset
     hint = did_you_mean(str(which)[:500], (asset.uri for asset in known))
     raise NotFound(f"There is no asset {which!r}.{hint}")

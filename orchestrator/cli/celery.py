@@ -14,6 +14,7 @@ from orchestrator.cli.services import service_options, start_service
 from orchestrator.cli.tree import Group
 from orchestrator.config import Config
 from orchestrator.host import seats
+from orchestrator.host.signals import Signals
 from orchestrator.model import spool
 from orchestrator.model.errors import Invalid, NotFound, Unavailable
 from orchestrator.store import workers
@@ -59,7 +60,7 @@ def worker(
     **service: Any,
 ) -> None:
     """Run the tasks of some queues until stopped."""
-    from orchestrator.host.celery_worker import Service
+    from orchestrator.host.celery_worker import serve
 
     config = Config()
     if config.executor != "celery":
@@ -72,9 +73,9 @@ def worker(
     served = tuple(dict.fromkeys(filter(None, named))) or (config.default_queue,)
     if umask is not None:
         os.umask(umask)
-    running = Service(start_service("worker", **service), supervisor.may_restart)
+    config = start_service("worker", **service)
     room = autoscale or concurrency or config.worker_concurrency
-    if running.run(served, room, serves_logs=not skip_serve_logs):
+    if serve(config, Signals(supervisor.may_restart), served, room, not skip_serve_logs):
         supervisor.restart()
 
 

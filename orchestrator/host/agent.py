@@ -64,11 +64,13 @@ class Agent:
         for token, result in self.host.take_results():
             if (name := self.running.pop(token, None)) and not lease.is_valid(self.host):
                 append_to_log(self.db.config, name, "Its worker was cut off from the database.")
-            self._ended[token] = self.on_ended(token, result)
+            self._ended[token] = result
+            self.on_ended(token, result)
         if self._stepped_at < self._retry_at:
             return
         try:
             self._exchange()
+            self._answer()
         except Unavailable as error:
             if not self._is_cut_off:
                 log.error("%s\nRunning tasks are stopped unless that is put right soon.", error)
@@ -87,8 +89,8 @@ class Agent:
     def on_claimed(self, chosen: list[AttemptJob]) -> None:
         """Those that are not running now were not to be had."""
 
-    def on_ended(self, token: str, result: Result) -> Result:
-        return result
+    def on_ended(self, token: str, result: Result) -> None:
+        """Its process is gone."""
 
     def close(self) -> None:
         self._closed.set()
@@ -100,10 +102,6 @@ class Agent:
         if self._stepped_at >= self._review_at or not lease.is_valid(self.host):
             self._review()
             news += (FieldsRendered(*each) for each in self.host.rendered.items())
-        while self._asked:
-            link, request = self._asked[0]
-            link.send(self._answers.to(request))
-            self._asked.popleft()
         news += (Ended(*each) for each in self._ended.items())
         chosen = self.choose() if lease.is_valid(self.host) else []
         if not chosen and not news:
@@ -123,6 +121,14 @@ class Agent:
             self.host.forget(token)
         self._reported.update(self._ended)
         self._ended.clear()
+
+    def _answer(self) -> None:
+        while self._asked:
+            self._asked.rotate(-1)  # One that fails is asked again, but after the others.
+            link, request = self._asked[-1]
+            if link.is_open:
+                link.send(self._answers.to(request))
+            self._asked.pop()
 
     def _review(self) -> None:
         """Compare what runs here with what the database says should."""

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import socket
 import time
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from orchestrator.config import Config
 from orchestrator.host import broker, log_server, seats
 from orchestrator.host.agent import Agent
 from orchestrator.host.host import Host, append_to_log
+from orchestrator.host.signals import Signals
 from orchestrator.model.errors import Invalid, OrchestratorError, Unavailable
 from orchestrator.model.jobs import AttemptJob, NeverStarted, Result
 from orchestrator.store import workers
@@ -48,6 +48,12 @@ class Worker(Agent):
         self._paused_until = 0.0
         host.watch(self.consumer.deliveries.bell, self._receive)
 
+    def step(self, timeout: float) -> None:
+        super().step(timeout)
+        self.host.retire_idle_pools()
+        with suppress(ChildProcessError):  # Pools that have drained; as process 1, any orphan.
+            os.waitpid(-1, os.WNOHANG)
+
     def choose(self) -> list[AttemptJob]:
         # Celery's prefetch limit is not enough: it knows nothing of what ran before a reconnect.
         room = self.room - len(self.running)
@@ -65,13 +71,12 @@ class Worker(Agent):
             if delivery.warning and job.log:
                 append_to_log(self.db.config, job.log, delivery.warning)
 
-    def on_ended(self, token: str, result: Result) -> Result:
+    def on_ended(self, token: str, result: Result) -> None:
         if delivery := self._started.pop(token, None):
             delivery.acknowledge()
         if isinstance(result, NeverStarted) and result.obstacle:
             log.error("%s No task starts here until that is put right.", result.obstacle)
             self._paused_until = time.monotonic() + _OBSTACLE_PAUSE
-        return result
 
     def _receive(self) -> None:
         for sealed, acknowledge in self.consumer.deliveries.take():
@@ -111,78 +116,54 @@ class Worker(Agent):
         return time.monotonic() - since > config.worker_timeout
 
 
-class Service:
-    """Signals mean what they mean to the scheduler."""
+def serve(
+    config: Config, signals: Signals, queues: tuple[str, ...], concurrency: int, serves_logs: bool
+) -> bool:
+    """Returns once it is told to stop; True if that was to be started again."""
+    broker.make_app(Database(config))  # Refuse bad settings before waiting for the database.
+    db = _await_database(config)
+    signals.listen()
+    if serves_logs:
+        log_server.start(db)
+    with (
+        closing(Host(config, seats.take(config))) as host,
+        closing(Worker(db, host, queues, concurrency)) as worker,
+    ):
+        log.info("Running up to %d tasks from %s, with %s.", concurrency, ", ".join(queues), db)
+        worker.consumer.thread.start()
+        while not signals.is_over():
+            worker.step(0.5)
+            if not worker.consumer.thread.is_alive():
+                raise OrchestratorError("Celery has stopped. Its error is shown above.")
+        worker.consumer.stop()
+        if signals.stops:
+            _drain(worker, signals)
+        worker.consumer.thread.join(2)
+    if signals.stops and worker.is_idle:
+        with suppress(Unavailable), db.read() as c:
+            workers.remove(c, host.id)
+    return not signals.stops
 
-    def __init__(self, config: Config, may_restart: Callable[[], bool]) -> None:
-        self._config = config
-        self._may_restart = may_restart
-        self._stops = 0
-        self._is_hung_up = False
 
-    def run(self, queues: tuple[str, ...], concurrency: int, *, serves_logs: bool) -> bool:
-        """Returns once it is told to stop; True if that was to be started again."""
-        broker.make_app(Database(self._config))
-        db = self._open()
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, self._note_signal)
-        if serves_logs:
-            log_server.start(db)
-        with (
-            closing(Host(self._config, seats.take(self._config))) as host,
-            closing(Worker(db, host, queues, concurrency)) as worker,
-        ):
-            log.info("Running up to %d tasks from %s, with %s.", concurrency, ", ".join(queues), db)
-            worker.consumer.thread.start()
-            while not self._stops and not self._is_hung_up:
-                self._step(worker)
-                if not worker.consumer.thread.is_alive():
-                    raise OrchestratorError("Celery has stopped. Its error is shown above.")
-                self._is_hung_up = self._is_hung_up and self._may_restart()
-            worker.consumer.stop()
-            if self._stops:
-                self._drain(worker)
-            worker.consumer.thread.join(2)
-        if self._stops and worker.is_idle:
-            with suppress(Unavailable), db.read() as c:
-                workers.remove(c, host.id)
-        return not self._stops
-
-    def _open(self) -> Database:
-        is_first = True
-        while True:
-            try:
-                db = open_database(self._config, patience=_LOCK_PATIENCE)
-                check_key(db)
-            except Unavailable as error:
-                log.log(logging.ERROR if is_first else logging.DEBUG, "%s\nWaiting for it.", error)
-                is_first = False
-                time.sleep(1)
-            else:
-                return db
-
-    def _step(self, worker: Worker) -> None:
-        worker.step(0.5)
-        worker.host.retire_idle_pools()
-        with suppress(ChildProcessError):  # Pools that have drained; as process 1, any orphan.
-            os.waitpid(-1, os.WNOHANG)
-
-    def _drain(self, worker: Worker) -> None:
-        worker.room, grace = 0, self._config.shutdown_grace_period
-        deadline = time.monotonic() + grace
-        if worker.running:
-            log.info("Waiting up to %g s for running tasks. A second signal stops them.", grace)
-        while not worker.is_idle:
-            if self._stops > 1 or time.monotonic() > deadline:
-                if not worker.running:
-                    break  # Their results wait in the spool, for the next worker here.
-                for token in worker.running:
-                    worker.host.stop(token, grace=0 if self._stops > 2 else None)
-            self._step(worker)
-        log.info("Stopped.")
-
-    def _note_signal(self, number: int, _: object) -> None:
-        if number == signal.SIGHUP:
-            self._is_hung_up = True
+def _await_database(config: Config) -> Database:
+    level = logging.ERROR
+    while True:
+        try:
+            db = open_database(config, patience=_LOCK_PATIENCE)
+            check_key(db)
+        except Unavailable as error:
+            log.log(level, "%s\nWaiting for it.", error)
+            level = logging.DEBUG
+            time.sleep(1)
         else:
-            self._stops += 1
+            return db
+
+
+def _drain(worker: Worker, signals: Signals) -> None:
+    worker.room = 0
+    for is_late in signals.draining(worker.db.config.shutdown_grace_period, lambda: worker.is_idle):
+        if is_late and not worker.running:
+            return  # Their results wait in the spool, for the next worker here.
+        for token in worker.running if is_late else ():
+            worker.host.stop(token, signals.cleanup_time)
+        worker.step(0.2)

@@ -14,6 +14,18 @@ _SENSORS = "operators operators.sensors sensors"  # Airflow 1 had sensors in eac
 _MASKING = (
     "utils.log.secrets_masker sdk.log sdk.execution_time.secrets_masker sdk._shared.secrets_masker"
 )
+_PARTITION_TIMETABLES = "PartitionedAssetTimetable PartitionedAtRuntime CronPartitionTimetable"
+_PARTITION_PARTS = """
+    PartitionMapper AllowedKeyMapper ChainMapper FanOutMapper FixedKeyMapper IdentityMapper
+    ProductMapper RollupMapper StartOfHourMapper StartOfDayMapper StartOfWeekMapper
+    StartOfMonthMapper StartOfQuarterMapper StartOfYearMapper Window HourWindow DayWindow WeekWindow
+    MonthWindow QuarterWindow YearWindow SegmentWindow MinimumCount WaitForAll
+"""
+
+
+def _all_as(ours: str, theirs: str) -> str:
+    return " ".join(f"{name}={ours}" for name in theirs.split())
+
 
 # fmt: off
 ROWS: list[tuple[str, str, str]] = [
@@ -90,6 +102,8 @@ ROWS: list[tuple[str, str, str]] = [
     ("assets", "AssetAccessControl", "sdk sdk.definitions.asset"),
     ("assets", "Metadata", "datasets.metadata sdk sdk.definitions.asset.metadata"),
     ("decorators.asset", "asset", "sdk sdk.definitions.asset.decorators"),
+    ("partitions", _all_as("PartitionTimetable", _PARTITION_TIMETABLES), "sdk"),
+    ("partitions", _all_as("Part", _PARTITION_PARTS), "sdk"),
     ("storage", "ObjectStoragePath", "io.path sdk sdk.io sdk.io.path"),
 
     # Inside a running task
@@ -127,6 +141,7 @@ ROWS: list[tuple[str, str, str]] = [
     ("constants", "WeightRule", "utils.weight_rule task.weight_rule sdk"),
     ("constants", "__version__=version", ". sdk"),
     ("constants", "version", "version"),
+    ("constants", "NEVER_EXPIRE", "sdk sdk.execution_time.context"),
     ("exceptions", "AirflowException", ". utils"),
     ("log", "LoggingMixin",
      "utils.log.logging_mixin sdk.definitions._internal.logging_mixin ."),
@@ -217,7 +232,7 @@ ROWS: list[tuple[str, str, str]] = [
      "triggers.external_task std.triggers.external_task"),
 
     # Helpers
-    ("helpers", "days_ago parse_execution_date", "utils.dates"),
+    ("helpers", "days_ago date_range parse_execution_date", "utils.dates"),
     ("helpers", "to_boolean get_random_string", "utils.strings"),
     ("helpers", "md5", "utils.hashlib_wrapper"),
     ("helpers", "exactly_one at_most_one merge_dicts prune_dict chunks reduce_in_chunks "
@@ -243,24 +258,9 @@ WHOLE = {
 }
 # fmt: on
 
-_PARTITION_NAMES = """
-    PartitionedAssetTimetable PartitionedAtRuntime CronPartitionTimetable PartitionMapper
-    AllowedKeyMapper ChainMapper FanOutMapper FixedKeyMapper IdentityMapper ProductMapper
-    RollupMapper StartOfHourMapper StartOfDayMapper StartOfWeekMapper StartOfMonthMapper
-    StartOfQuarterMapper StartOfYearMapper Window HourWindow DayWindow WeekWindow MonthWindow
-    QuarterWindow YearWindow SegmentWindow MinimumCount WaitForAll
-"""
-_PARTITIONS = dict.fromkeys(
-    _PARTITION_NAMES.split(),
-    "Assets have no partitions here: put the key in the event's extra.",
-)
 _DEADLINES = dict.fromkeys(
     ("DeadlineAlert", "DeadlineReference", "AsyncCallback", "SyncCallback"),
     "Use dagrun_timeout with on_failure_callback, or a task's sla with sla_miss_callback.",
 )
-_STATE_STORE = {"NEVER_EXPIRE": "Tasks have no state store here: keep state in a Variable."}
 # Names that we lack on purpose, with what to do instead.
-REFUSED = {
-    "airflow.sdk": _PARTITIONS | _DEADLINES | _STATE_STORE,
-    "airflow.sdk.execution_time.context": _STATE_STORE,
-}
+REFUSED = {"airflow.sdk": _DEADLINES}

@@ -50,6 +50,7 @@ NAMES: dict[str, dict[str, str]] = {
         _SAME: "CheckOperator=SQLCheckOperator ValueCheckOperator=SQLValueCheckOperator "
                "IntervalCheckOperator=SQLIntervalCheckOperator BranchSqlOperator=BranchSQLOperator "
                "ThresholdCheckOperator=SQLThresholdCheckOperator"},
+    _SQL + "operators.generic_transfer": {_OURS + "sql": "GenericTransfer"},
     _SQL + "sensors.sql": {_OURS + "sql": "SqlSensor"},
     _P + "postgres.hooks.postgres": {_OURS + "postgres": "PostgresHook"},
     _P + "postgres.operators.postgres": {_REMOVED_SQL: "PostgresOperator"},
@@ -149,6 +150,7 @@ _FORMERLY = {
     "airflow.utils.weekday": "contrib.utils.weekday",
 
     _SQL + "hooks.sql": "hooks.dbapi hooks.dbapi_hook",
+    _SQL + "operators.generic_transfer": "operators.generic_transfer",
     _SQL + "operators.sql": "operators.sql operators.check_operator operators.sql_branch_operator",
     _SQL + "sensors.sql": "sensors.sql sensors.sql_sensor",
     _P + "http.hooks.http": "hooks.http_hook",

@@ -34,11 +34,11 @@ _PACKAGES = {
 def find_spec(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
     """Raises ModuleNotFoundError, with the install command, for a provider that is missing."""
     if name == _ROOT:
-        return _package(name, _provider_folders())
+        return _package(name, _folders_of(name))
     provider = _provider_of(name)
     if provider == STANDARD:
         return None
-    if name.startswith(f"{_ROOT}.") and (spec := PathFinder.find_spec(name, path or [])):
+    if name.startswith(f"{_ROOT}.") and (spec := PathFinder.find_spec(name, _folders(name, path))):
         if name in NAMES and isinstance(spec.loader, SourceFileLoader):
             spec.loader = _Completing(name, spec.loader.path)
         return spec
@@ -78,9 +78,15 @@ def _provider_of(module: str) -> str | None:
     return ".".join(parts[:depth]) if len(parts) >= depth else None
 
 
-def _provider_folders() -> list[str]:
+def _folders(module: str, path: Sequence[str] | None) -> Sequence[str]:
+    """Where to look for it. A fork parent's packages don't know what was installed since."""
+    package = module.rpartition(".")[0]
+    return path or [] if _provider_of(package) else _folders_of(package)
+
+
+def _folders_of(package: str) -> list[str]:
     ours = os.path.dirname(__file__)
-    folders = (os.path.join(entry, "airflow", "providers") for entry in dict.fromkeys(sys.path))
+    folders = (os.path.join(entry, *package.split(".")) for entry in dict.fromkeys(sys.path))
     return [each for each in folders if not each.startswith(ours) and os.path.isdir(each)]
 
 

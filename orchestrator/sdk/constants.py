@@ -1,6 +1,7 @@
 """The version of Airflow that we report, and enumerations that only DAG files use."""
 
 import re
+from datetime import timedelta
 from enum import StrEnum
 
 from orchestrator.model.states import TriggerRule
@@ -8,6 +9,7 @@ from orchestrator.model.states import TriggerRule
 __all__ = ["TriggerRule", "WeightRule", "version"]
 
 version = "3.3.2"
+NEVER_EXPIRE = timedelta.max  # For the task state store, which is None here.
 
 
 class WeightRule(StrEnum):

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
+from orchestrator.model.schedule import Custom
 from orchestrator.sdk import macros
 from orchestrator.sdk.asset_events import InletEvents, TriggeringEvents
 from orchestrator.sdk.configuration import conf
@@ -13,7 +14,6 @@ from orchestrator.sdk.exceptions import AirflowException, AirflowNotFoundExcepti
 from orchestrator.sdk.keyword_use import keys_read
 from orchestrator.sdk.notset import NOTSET
 from orchestrator.sdk.templating import FILTERS
-from orchestrator.sdk.timetables import BuiltIn
 from orchestrator.sdk.timezone import convert_to_utc
 from orchestrator.sdk.variable import Variable
 
@@ -130,7 +130,7 @@ def _spelled(prefix: str, moment: Callable[[Any], Any], *forms: str) -> dict[str
 def _next_date(ti: Any) -> Any:
     if ti.dag_run.external_trigger:
         return ti.logical_date
-    run, has_no_gaps = ti.run_record, isinstance(ti.task.dag.timetable, BuiltIn)
+    run, has_no_gaps = ti.run_record, not isinstance(ti.task.dag.timetable.as_data(), Custom)
     if has_no_gaps and run.interval_start == run.logical_date != run.interval_end:
         return ti.dag_run.data_interval_end
     return convert_to_utc(ti.task.dag.following_schedule(ti.logical_date))
@@ -208,14 +208,9 @@ _KEYS = {
     (3, False): (_lazy(_ALWAYS, _NEW, _ABSENT), _lazy(_OLD)),
 }
 KNOWN_CONTEXT_KEYS = {
-    *_ALWAYS,
-    *_DATES,
-    *_OLD_DATES,
-    *_OLD,
-    *_NEW,
-    *_ABSENT,
+    *_lazy(_ALWAYS, _DATES, _OLD_DATES, _OLD, _NEW, _ABSENT),
+    *("exception", "reason", "templates_dict", "try_number"),
 }
-KNOWN_CONTEXT_KEYS |= {"exception", "reason", "templates_dict", "try_number"}
 
 
 def context_of(ti: Any, dialect: int) -> Context:
@@ -225,17 +220,14 @@ def context_of(ti: Any, dialect: int) -> Context:
     return context
 
 
-def kwargs_for(function: Callable[..., Any], context: Mapping[str, Any]) -> dict[str, Any]:
+def kwargs_for(function: Callable[..., Any], context: Context) -> dict[str, Any]:
     """What to pass as a function's `**kwargs`: the context, less what it provably never reads."""
-    read = keys_read(function)
-    if read is None:
-        return dict(context)
-    unlisted = getattr(context, "unlisted", ())
-    return {
-        key: context[key]
-        for key, is_required in read.items()
-        if key in context or (is_required and key in unlisted)
-    }
+    read, is_complete = keys_read(function)
+    chosen = {} if is_complete else dict(context)
+    for key, is_required in read.items():
+        if key in context or (is_required and key in context.unlisted):
+            chosen[key] = context[key]
+    return chosen
 
 
 _current: list[Context] = []

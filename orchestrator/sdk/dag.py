@@ -95,6 +95,7 @@ class DAG(DagOptions, DagLookups, LoggingMixin):
         self.dag_id = self.dag_display_name = dag_id
         self.description = description
         self.fileloc, self.line = _where()
+        self.full_filepath = self.fileloc
         self.task_dict: dict[str, AbstractOperator] = {}
         self.task_group_dict: dict[str, TaskGroup] = {}
         self.edge_info: dict[str, dict[str, dict[str, str]]] = {}

@@ -37,6 +37,16 @@ class DagLookups:
         """The logical dates of the running runs."""
         return [run.logical_date for run in DagRun.find(self.dag_id, state=RunState.RUNNING)]
 
+    def get_num_active_runs(self, session: object = None) -> int:
+        return len(self.get_active_runs())
+
+    def get_dagruns_between(
+        self, start_date: datetime, end_date: datetime, session: object = None
+    ) -> list[DagRun]:
+        return DagRun.find(self.dag_id, logical_start_date=start_date, logical_end_date=end_date)
+
     def get_is_paused(self, session: object = None) -> bool | None:
         stored = ask(GetDag(self.dag_id))
         return stored.is_paused if stored else None
+
+    is_paused = property(get_is_paused)

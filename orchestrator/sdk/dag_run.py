@@ -23,6 +23,7 @@ def trigger_dag(
     replace_microseconds: bool = True,
     *,
     logical_date: datetime | None = None,
+    run_after: datetime | None = None,
     triggered_by: object = None,
     note: str | None = None,
     reset: bool = False,
@@ -36,6 +37,7 @@ def trigger_dag(
         run_id=run_id,
         logical_date=date.replace(microsecond=0) if date and replace_microseconds else date,
         conf=(json.loads(conf) if isinstance(conf, str) else conf) or {},
+        run_after=convert_to_utc(run_after),
         note=note,
         reset=reset,
     )

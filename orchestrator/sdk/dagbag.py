@@ -69,16 +69,18 @@ class DagBag(LoggingMixin):
         began = time.monotonic()
         self.import_errors.pop(path, None)
         dags, specs, error = loading.read(path, safe_mode)
-        try:
-            for spec in specs:
+        errors = [error] if error else []
+        for spec in specs:
+            try:
                 schedules.validate(spec, semantics.resolve(spec, runtime.config(), None, None))
                 other = self.dags.get(spec.dag_id)
                 if other and other.fileloc != dags[spec.dag_id].fileloc:
                     raise Invalid(f"DAG id {spec.dag_id!r} is also used in {other.fileloc}.")
-        except Invalid as invalid:
-            dags, error = {}, str(invalid)
-        if error:
-            self.import_errors[path] = error
+            except Invalid as invalid:
+                errors.append(str(invalid))
+                del dags[spec.dag_id]
+        if errors:
+            self.import_errors[path] = "\n".join(errors)
         self.dags |= dags
         duration = timedelta(seconds=time.monotonic() - began)
         tasks = sum(dag.task_count for dag in dags.values())

@@ -6,11 +6,12 @@ import re
 import string
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from functools import reduce
+from functools import partial, reduce
 from itertools import filterfalse, tee
+from operator import add
 from typing import Any, TypeVar
 
-from orchestrator.sdk import timezone
+from orchestrator.sdk import timetables, timezone
 from orchestrator.sdk.notset import is_arg_set
 
 T = TypeVar("T")
@@ -24,6 +25,36 @@ def days_ago(
     return now.replace(
         hour=hour, minute=minute, second=second, microsecond=microsecond
     ) - timedelta(n)
+
+
+def date_range(
+    start_date: datetime,
+    end_date: datetime | None = None,
+    num: int | None = None,
+    delta: Any = None,
+) -> list[datetime]:
+    """From `start_date` in steps of a duration or cron: to `end_date`, to now, or `num` dates.
+
+    A negative `num` counts backwards. The dates are in order either way.
+    """
+    if not delta:
+        return []
+    start = timezone.coerce_datetime(start_date)
+    end = timezone.coerce_datetime(end_date or timezone.utcnow())
+    if end_date and (num or start > end):
+        raise ValueError("date_range takes either num, or an end_date not before start_date.")
+    backwards = bool(num and num < 0)
+    if isinstance(delta, str):
+        tick = timetables.tick_before if backwards else timetables.tick_after
+        step = partial(tick, timetables.from_shorthand(delta, start.tzinfo or timezone.utc))
+    else:
+        step = partial(add, -abs(delta) if backwards else abs(delta))
+    dates: list[datetime] = []
+    date: Any = start_date if start_date.tzinfo else timezone.make_aware(start_date)
+    while date and (len(dates) < abs(num) if num else date <= end):
+        dates.append(date)
+        date = step(date)
+    return sorted(dates)
 
 
 def parse_execution_date(execution_date_str: str) -> Any:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
 from types import CodeType, ModuleType
 from zlib import crc32
 
@@ -11,10 +12,29 @@ from orchestrator.config.dag_folder import may_hold_dags
 from orchestrator.model.schedule import Dialect
 from orchestrator.sdk import bytecode, policies, runtime, scope, watchers
 from orchestrator.sdk.dag import DAG
-from orchestrator.sdk.exceptions import AirflowDagDuplicatedIdException
+from orchestrator.sdk.exceptions import AirflowDagDuplicatedIdException, DagNotFound
 
 # The code of each file or zip member that was run, by path.
 sources: dict[str, CodeType] = {}
+
+
+class _Prefixes:
+    """Serves `dags.x`, `plugins.x` and `include.x`, as images that put the project on the path do.
+
+    Only these names: whatever else lies beside the DAG folder stays out of reach.
+    """
+
+    def __init__(self, *folders: str) -> None:
+        self._parents = {os.path.basename(each): os.path.dirname(each) for each in folders}
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self._parents:
+            return None
+        spec = PathFinder.find_spec(name, [*sys.path, self._parents[name]])
+        if spec and spec.origin is None:  # Without __init__.py. Fix its folders, or ours is lost.
+            spec.submodule_search_locations = list(spec.submodule_search_locations or ())
+            return spec
+        return PathFinder.find_spec(name) or spec
 
 
 @cache
@@ -26,6 +46,9 @@ def prepare() -> tuple[str, ...]:
     folders = (config.dags_folder, os.path.join(config.home, "config"), config.plugins_folder)
     # Appended, so that an installed package wins over a file of the same name.
     sys.path += [folder for folder in folders if folder not in sys.path]
+    include = os.path.join(os.path.dirname(config.dags_folder), "include")
+    prefixes = _Prefixes(include, config.plugins_folder, config.dags_folder)
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), prefixes)
     return folders
 
 
@@ -33,15 +56,28 @@ def full_path(file: str) -> str:
     return os.path.join(runtime.config().dags_folder, file)
 
 
-def import_dags(file: str) -> dict[str, DAG]:
-    """The DAGs of a `.py` or `.zip`, after cluster policies. Raises whatever the file raises."""
+def import_dag(file: str, dag_id: str) -> DAG:
+    """What is wrong with the file's other DAGs does not matter."""
+    found, refused = import_dags(file)
+    if dag_id in found:
+        return found[dag_id]
+    missing = DagNotFound(f"{file} no longer defines the DAG {dag_id!r}.")
+    raise next((error for dag, error in refused.items() if dag.dag_id == dag_id), missing)
+
+
+def import_dags(file: str) -> tuple[dict[str, DAG], dict[DAG, Exception]]:
+    """The DAGs of a `.py` or `.zip` after cluster policies, and those that are refused.
+
+    Raises whatever the file raises.
+    """
     path = full_path(file)
     local_settings = policies.local_settings(prepare())
     found: dict[str, DAG] = {}
+    refused: dict[DAG, Exception] = {}
     for module, code in _members(path) if path.lower().endswith(".zip") else [_module(file, path)]:
         for dag in _run(module, code):
             if (first := found.setdefault(dag.dag_id, dag)) is not dag:
-                raise AirflowDagDuplicatedIdException(
+                refused[dag] = AirflowDagDuplicatedIdException(
                     f"DAG id {dag.dag_id!r} is used twice: in {first.fileloc}, line {first.line}, "
                     f"and in {dag.fileloc}, line {dag.line}. Rename one."
                 )
@@ -52,8 +88,13 @@ def import_dags(file: str) -> dict[str, DAG]:
             for task in dag.tasks:
                 task.set_xcomargs_dependencies()
     if local_settings:
-        return {dag_id: dag for dag_id, dag in found.items() if policies.apply(local_settings, dag)}
-    return found
+        for dag_id, dag in list(found.items()):
+            try:
+                if not policies.apply(local_settings, dag):
+                    del found[dag_id]
+            except Exception as error:
+                refused[found.pop(dag_id)] = error
+    return found, refused
 
 
 def _module(file: str, path: str) -> tuple[ModuleType, CodeType]:

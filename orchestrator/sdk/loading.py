@@ -1,10 +1,10 @@
-"""A file's DAGs with their specs, or else one message that says what is wrong and where."""
+"""A file's DAGs with their specs, and one message that says what is wrong and where."""
 
 import traceback
 from typing import NamedTuple
 
 from orchestrator.config.dag_folder import may_hold_dags
-from orchestrator.model.errors import OrchestratorError
+from orchestrator.model.errors import Invalid, OrchestratorError
 from orchestrator.model.spec import DagSpec
 from orchestrator.sdk import bytecode, importing, masking, runtime
 from orchestrator.sdk.dag import DAG
@@ -21,31 +21,46 @@ class Contents(NamedTuple):
 
 
 def read(file: str, safe_mode: bool | None = None) -> Contents:
-    path, line = importing.full_path(file), 0
-    if safe_mode is None:
-        safe_mode = runtime.config().dag_discovery_safe_mode
-    dag = None
+    """As in Airflow, a DAG that is invalid leaves the file's other DAGs standing."""
+    path = importing.full_path(file)
     try:
-        if safe_mode and not path.endswith(".zip"):
-            with open(path, "rb") as source:
-                if not may_hold_dags(source.read()):
-                    return Contents({}, ())
-        dags, specs = importing.import_dags(file), []
-        for dag in dags.values():
-            path, line = dag.fileloc, dag.line
-            specs.append(describe(dag))
-        return Contents(dags, tuple(specs))
+        if not path.lower().endswith(".zip") and not _is_worth_running(path, safe_mode):
+            return Contents({}, ())
+        dags, refused = importing.import_dags(file)
+        specs = []
+        for dag_id, dag in list(dags.items()):
+            try:
+                specs.append(describe(dag))
+            except Exception as error:
+                refused[dags.pop(dag_id)] = error
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        text = _explain(error, path, line, dag)
+        return Contents({}, (), _storable(_explain(error, path)))
+    errors = (_explain(error, dag.fileloc, dag) for dag, error in refused.items())
+    return Contents(dags, tuple(specs), _storable("\n".join(errors)) or None)
+
+
+def _is_worth_running(path: str, safe_mode: bool | None) -> bool:
+    with open(path, "rb") as source:
+        content = source.read()
+    if safe_mode is None:
+        safe_mode = runtime.config().dag_discovery_safe_mode
+    if safe_mode and not may_hold_dags(content):
+        return False
+    if b"\0" in content:
+        raise Invalid("It holds NUL bytes, as UTF-16 does. Save it again as UTF-8.")
+    return True
+
+
+def _storable(text: str) -> str:
     text = masking.mask(text).encode(errors="backslashreplace").decode()
     if len(text) > _LONGEST_ERROR:
-        text = f"{text[: _LONGEST_ERROR // 2]}\n[...]\n{text[-_LONGEST_ERROR // 2 :]}"
-    return Contents({}, (), text)
+        return f"{text[: _LONGEST_ERROR // 2]}\n[...]\n{text[-_LONGEST_ERROR // 2 :]}"
+    return text
 
 
-def _explain(error: BaseException, path: str, line: int, dag: DAG | None) -> str:
+def _explain(error: BaseException, path: str, dag: DAG | None = None) -> str:
     if isinstance(error, SystemExit):
         error.add_note("A DAG file must not exit. Put that under `if __name__ == '__main__':`.")
     report = traceback.TracebackException.from_exception(error)
@@ -55,10 +70,10 @@ def _explain(error: BaseException, path: str, line: int, dag: DAG | None) -> str
         "orchestrator."
     ):
         text = text.replace(f"{type(error).__module__}.", "")
-    if report.stack or isinstance(error, SyntaxError):
-        return text
-    where = f'File "{path}"' + (f", line {line}" if line else "")
-    return f"{where}{f', in DAG {dag.dag_id!r}' if dag else ''}\n{text}"
+    if dag:
+        line = f", line {dag.line}" if dag.line else ""
+        return f'File "{path}"{line}, in DAG {dag.dag_id!r}\n{text}'
+    return text if report.stack or isinstance(error, SyntaxError) else f'File "{path}"\n{text}'
 
 
 def _keep_users_frames(report: traceback.TracebackException) -> None:

@@ -22,6 +22,7 @@ __all__ = [
     "timedelta",
     "uuid",
 ]
+__path__: list[str] = []  # For Airflow 1.10's `from airflow.macros.<plugin name> import ...`.
 
 
 def ds_add(ds: str, days: int) -> str:

@@ -1,7 +1,8 @@
 """Keeps the secrets that this process has read out of whatever it stores or shows."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -14,11 +15,12 @@ _SHORTEST_LINE = 8  # Of a secret that has several, such as a key file.
 
 _secrets: list[str] = []  # Longest first, since one may contain another.
 listeners: list[Callable[[list[str]], None]] = []  # Told of new secrets, which are single lines.
+_is_sensitive = lru_cache(1024)(sensitive.is_sensitive)  # A list of rows repeats its keys.
 
 
-def should_hide_value_for_key(name: object) -> bool:
+def should_hide_value_for_key(name: Hashable) -> bool:
     config = runtime.config()
-    return config.hide_sensitive_var_conn_fields and sensitive.is_sensitive(
+    return config.hide_sensitive_var_conn_fields and _is_sensitive(
         name, config.sensitive_var_conn_names
     )
 

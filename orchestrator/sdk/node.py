@@ -225,6 +225,9 @@ class AbstractOperator(TaskOptions, DependencyMixin, LoggingMixin):
     def __repr__(self) -> str:
         return f"<Task({self.task_type}): {getattr(self, 'task_id', '?')}>"
 
+    def __lt__(self, other: AbstractOperator) -> bool:
+        return self.task_id < other.task_id
+
     @property
     def operator_class(self) -> type[Any]:
         return type(self)

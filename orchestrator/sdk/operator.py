@@ -34,14 +34,21 @@ def apply_defaults(function: F) -> F:
     return function
 
 
+def _code(init: Callable[..., None]) -> Any:
+    return inspect.unwrap(init).__code__  # Far cheaper than inspect.signature.
+
+
 def _named_parameters(init: Callable[..., None]) -> tuple[str, ...]:
-    code = inspect.unwrap(init).__code__  # Far cheaper than inspect.signature.
+    code = _code(init)
     return tuple(code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount])
 
 
 def _with_defaults(init: Callable[..., None]) -> Callable[..., None]:
     """Fill a constructor's own parameters from `default_args`, and pass those on."""
-    names = frozenset(_named_parameters(init)) - {"default_args", "params"}
+    named = _named_parameters(init)
+    names = frozenset(named) - {"default_args", "params"}
+    # One from Airflow 1.10 may take neither; BaseOperator then finds the DAG's by itself.
+    takes_defaults = "default_args" in named or _code(init).co_flags & inspect.CO_VARKEYWORDS
 
     @wraps(init)
     def construct(self: BaseOperator, *args: Any, **kwargs: Any) -> None:
@@ -49,7 +56,8 @@ def _with_defaults(init: Callable[..., None]) -> Callable[..., None]:
             kwargs.get("dag"), kwargs.get("task_group"), kwargs.get("default_args")
         )
         if defaults:
-            kwargs["default_args"] = defaults
+            if takes_defaults:
+                kwargs["default_args"] = defaults
             if not names.isdisjoint(defaults):
                 for name in names.intersection(defaults):
                     kwargs.setdefault(name, defaults[name])
@@ -101,7 +109,7 @@ class BaseOperator(AbstractOperator):
         if defaults or kwargs:
             self._take_common_arguments(defaults, kwargs)
         if (mapped := self.stands_for) is None:
-            self._enter_graph(task_id, dag, task_group)
+            self._enter_graph(task_id, dag or defaults.get("dag"), task_group)
         else:
             self.task_id, self._dag, self.task_group = (
                 mapped.task_id,

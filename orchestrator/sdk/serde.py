@@ -23,6 +23,28 @@ _ZONE = "pendulum.tz.timezone.Timezone"
 _dump = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
 
+def encode_pickled(value: Any) -> str:
+    """For `enable_xcom_pickling`. What JSON gives back unchanged stays readable."""
+    import pickle
+
+    if _is_plain(value, 0):
+        return _dump(value)
+    try:
+        data = pickle.dumps(value).hex()
+    except (pickle.PicklingError, AttributeError) as error:
+        raise TypeError(str(error)) from None
+    return _dump({CLASSNAME: _PICKLE, VERSION: 1, DATA: data})
+
+
+def _is_plain(value: Any, depth: int) -> bool:
+    kind = type(value)
+    if kind is dict and CLASSNAME not in value and all(type(key) is str for key in value):
+        kind, value = list, value.values()
+    if kind is list:
+        return depth < limits.JSON_DEPTH and all(_is_plain(item, depth + 1) for item in value)
+    return value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value))
+
+
 def encode(value: Any, *, inner_tuples: bool = True) -> str:
     """Raises TypeError. Airflow 2 turns the tuples inside a list or dict into lists."""
     if not inner_tuples and not isinstance(value, tuple):
@@ -62,6 +84,8 @@ def serialize(value: Any, depth: int = 0, *, inner_tuples: bool = True) -> Any:
     ):
         return [serialize(item, depth + 1, inner_tuples=inner_tuples) for item in value]
     if type(value).__module__ == "numpy":
+        if value.dtype.kind in "mM":  # In nanoseconds, a time would become a bare number.
+            value = value.astype(f"{value.dtype.kind}8[us]")
         return serialize(value.tolist(), depth + 1)
     name, version, data = _envelope(value)
     return {CLASSNAME: name, VERSION: version, DATA: serialize(data, depth + 1)}
@@ -106,7 +130,8 @@ def _envelope(value: Any) -> tuple[str, int, Any]:
             return qualname(kind), 1, list(value)
     if isinstance(value, datetime):
         name = qualname(pendulum.DateTime if isinstance(value, pendulum.DateTime) else datetime)
-        return name, 2, {"timestamp": value.timestamp(), "tz": _zone_of(value)}
+        # pandas' own method reads a naive value as UTC, but it is read back as local time.
+        return name, 2, {"tz": _zone_of(value), "timestamp": datetime.timestamp(value)}
     if isinstance(value, date | time):
         return qualname(date if isinstance(value, date) else time), 2, value.isoformat()
     if isinstance(value, timedelta):
@@ -118,10 +143,6 @@ def _envelope(value: Any) -> tuple[str, int, Any]:
         return _ZONE, 1, value.key
     if not isinstance(value, type) and (fields := _fields_of(value)) is not None:
         return qualname(type(value)), getattr(value, "__version__", 0), fields
-    if runtime.config().enable_xcom_pickling:
-        import pickle
-
-        return _PICKLE, 1, pickle.dumps(value).hex()
     if type(value).__name__ == "DataFrame" and type(value).__module__.startswith("pandas"):
         return _FRAME, 1, value.to_parquet().hex()
     if isinstance(value, Mapping):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 from urllib.parse import quote
@@ -149,6 +149,12 @@ class DagRun(Table):
         )
         return next((DagRun(record, self.dag) for record in ask(query)), None)
 
+    def counterpart_in(self, dag_id: str) -> str | None:
+        """The id of another DAG's latest run that is no later than this one."""
+        just_after = self.record.position + timedelta.resolution
+        query = messages.FindRuns((dag_id,), before=just_after, newest_first=True, limit=1)
+        return next((run.run_id for run in ask(query)), None)
+
     def get_task_instances(
         self, state: Any = None, session: object = None, *, task_ids: Any = None
     ) -> "list[TaskInstance]":
@@ -194,6 +200,7 @@ class TaskInstance(LoggingMixin, Table):
     queued_dttm: Any = None
     pool = DEFAULT_POOL
     queue = "default"
+    operator = hostname = ""
     note: str | None = None
     rendered_map_index: str | None = None
     # These are set for the instance that this process runs.
@@ -263,7 +270,8 @@ class TaskInstance(LoggingMixin, Table):
     operator_name = property(lambda self: self.operator)
     task_display_name = property(lambda self: getattr(self.task, "task_display_name", self.task_id))
     executor_config = property(lambda self: self.task.executor_config)
-    prev_attempted_tries = property(lambda self: self.try_number)
+    prev_attempted_tries = _try_number = property(lambda self: self.try_number)
+    next_try_number = property(lambda self: self.try_number + 1)
     pid = property(lambda self: os.getpid() if self.token else None)
     previous_ti = property(lambda self: self.get_previous_ti())
     previous_ti_success = property(lambda self: self.get_previous_ti(RunState.SUCCESS))
@@ -374,8 +382,6 @@ class TaskInstance(LoggingMixin, Table):
     def get_previous_execution_date(self, state: str | None = None, session: object = None) -> Any:
         return getattr(self.get_previous_ti(state), "logical_date", None)
 
-    get_previous_logical_date = get_previous_execution_date
-
     def get_previous_start_date(self, state: str | None = None, session: object = None) -> Any:
         return getattr(self.get_previous_ti(state), "start_date", None)
 
@@ -409,6 +415,8 @@ class TaskInstance(LoggingMixin, Table):
         """One value; a sequence for a mapped task, or for several task ids or map indexes."""
         if task_ids is None and dialect() == 3:  # In 2 it is whichever task pushed last.
             task_ids = self.task_id
+        if include_prior_dates and not run_id and dag_id and dag_id != self.dag_id:
+            run_id = self.dag_run.counterpart_in(dag_id)
         where = dag_id or self.dag_id, run_id or self.run_id
         tasks, indexes = _several(task_ids), _several(map_indexes)
         rows = xcom.pull(*where, tasks, key, indexes, include_prior_dates)

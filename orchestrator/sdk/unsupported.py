@@ -7,13 +7,13 @@ from typing import Any
 
 from orchestrator.config.declaration import executor
 from orchestrator.model.errors import Invalid
+from orchestrator.sdk import partitions
 from orchestrator.sdk.dag import DAG
 
 _HARMLESS_ON_DAGS = {
     "access_control": "roles apply to all DAGs alike",
     "default_view": "the pages have one layout",
     "orientation": "graphs run from left to right",
-    "full_filepath": "the file is known",
     "owner_links": "owners are shown without links",
     "disable_bundle_versioning": "runs always use the latest file",
     "rerun_with_latest_version": "runs always use the latest file",
@@ -58,6 +58,8 @@ def _is_this_user(name: str) -> bool:
 
 
 def ignored(dag: DAG) -> Iterator[str]:
+    if isinstance(dag.timetable, partitions.PartitionTimetable):
+        yield partitions.UNSUPPORTED
     for name, why in _HARMLESS_ON_DAGS.items():
         if getattr(dag, name):
             yield f"{name} has no effect: {why}."

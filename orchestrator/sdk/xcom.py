@@ -113,6 +113,8 @@ def backend() -> type[BaseXCom]:
 
 
 def _encode(value: Any) -> str:
+    if runtime.config().enable_xcom_pickling:
+        return serde.encode_pickled(value)
     return serde.encode(value, inner_tuples=dialect() == 3)
 
 
@@ -205,12 +207,12 @@ def pull(
 
 def pull_item(run: Run, source: Output, index: int, length: int) -> Any:
     """One item of an XCom that is mapped over. That of a dict is a (key, value) pair."""
-    if backend() is BaseXCom:
+    if backend() is BaseXCom and not runtime.config().enable_xcom_pickling:
         return serde.decode(ask(PullItem(run.id, source, index, length)))
     rows = pull(run.dag_id, run.run_id, [source.task_id], source.key)
     if rows[0].map_index != UNMAPPED:
         return unpack(rows[index], run.dag_id, run.run_id)
-    whole = unpack(rows[0], run.dag_id, run.run_id)  # The database holds only a reference to it.
+    whole = unpack(rows[0], run.dag_id, run.run_id)  # The database cannot see into it.
     return list(whole.items() if isinstance(whole, dict) else whole)[index]
 
 

@@ -196,6 +196,8 @@ class Attempt:
             context, ti.map_index, job.task.lengths
         )
         task.params = context["params"] = ti.merged_params(checked=True)
+        if task.params:
+            masking.mask_secret(task.params)
         os.environ.update(context_to_airflow_vars(context, in_env_var_format=True))
         if type(task).prepare_template is not BaseOperator.prepare_template:
             task.resolve_template_files()

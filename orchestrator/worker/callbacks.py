@@ -36,10 +36,13 @@ def load_dag(file: str, dag_id: str) -> Any:
     seconds = runtime.config().dagbag_import_timeout
     reason = f"Importing {file} took longer than [core] dagbag_import_timeout, {seconds:g} seconds."
     with watchdog.time_limit(seconds if seconds > 0 else None, AirflowTaskTimeout, reason):
-        dags = importing.import_dags(file)
-    if dag_id not in dags:
-        raise AirflowException(f"{file} no longer defines the DAG {dag_id!r}.")
-    return dags[dag_id]
+        return importing.import_dag(file, dag_id)
+
+
+def _run_of(record: Run, dag: Any) -> DagRun:
+    if record.conf:
+        masking.mask_secret(record.conf)
+    return DagRun(record, dag)
 
 
 def instance_of(dag: Any, run: Run, attempt: TaskTry, state: TaskState) -> TaskInstance:
@@ -60,7 +63,7 @@ def instance_of(dag: Any, run: Run, attempt: TaskTry, state: TaskState) -> TaskI
         queue=attempt.queue,
         priority=task.priority_weight,
     )
-    return TaskInstance.of(DagRun(run, dag), row)
+    return TaskInstance.of(_run_of(run, dag), row)
 
 
 def call(callbacks: Any, *arguments: Any) -> None:
@@ -123,7 +126,7 @@ def run_callbacks(job: CallbackJob) -> Done:
     seconds = runtime.config().dag_file_processor_timeout
     reason = f"The callbacks of {dag.dag_id} took longer than {seconds:g} seconds."
     with watchdog.time_limit(seconds or None, AirflowTaskTimeout, reason):
-        (_after_missed_sla if job.kind == "sla" else _after_run)(DagRun(job.run, dag), job)
+        (_after_missed_sla if job.kind == "sla" else _after_run)(_run_of(job.run, dag), job)
     return Done()
 
 

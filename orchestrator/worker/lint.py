@@ -28,8 +28,6 @@ _DATED_OPERATORS = re.compile(r"ExternalTask|LatestOnly|Time\w*Sensor|DayOfWeek|
 
 
 def find_traps(path: str, contents: Contents, duration: float) -> Iterator[Notice]:
-    if not contents.dags:
-        return
     for function in scope.uncalled:
         code = getattr(function, "__code__", None)
         if code and code.co_filename.startswith(path):

@@ -32,7 +32,7 @@ def load(job: LoadJob) -> Loaded:
         for dag in contents.dags.values()
         for message in unsupported.ignored(dag)
     ]
-    if job.lint and contents.error is None:
+    if job.lint and contents.dags:
         from orchestrator.worker import lint
 
         notices += lint.find_traps(path, contents, duration)

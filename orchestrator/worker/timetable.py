@@ -10,7 +10,7 @@ import pendulum
 from orchestrator.model.jobs import Planned, TimetableJob
 from orchestrator.model.schedule import Interval, RunPlan
 from orchestrator.sdk import importing, runtime
-from orchestrator.sdk.exceptions import AirflowTaskTimeout, AirflowTimetableInvalid, DagNotFound
+from orchestrator.sdk.exceptions import AirflowTaskTimeout, AirflowTimetableInvalid
 from orchestrator.sdk.timetables import DataInterval, TimeRestriction, Timetable
 from orchestrator.sdk.to_spec import date_range
 from orchestrator.worker.watchdog import time_limit
@@ -20,9 +20,7 @@ def plan(job: TimetableJob) -> Planned:
     limit = runtime.config().dag_file_processor_timeout
     reason = f"The timetable of DAG {job.dag_id!r} took more than {limit:g} s."
     with time_limit(limit if limit > 0 else None, AirflowTaskTimeout, reason):
-        dag = importing.import_dags(job.file).get(job.dag_id)
-        if dag is None:
-            raise DagNotFound(f"{job.file} no longer defines DAG {job.dag_id!r}.")
+        dag = importing.import_dag(job.file, job.dag_id)
         if job.manual_at:
             at = pendulum.instance(job.manual_at)
             interval = _interval(dag.timetable.infer_manual_data_interval(run_after=at))

@@ -10,7 +10,7 @@ ERRORS = {
     "exit": ("import sys\nsys.exit(0)", 2, "must not exit"),
     "unknown_import": ("from airflow.models import Nonsense", 1, "cannot import name 'Nonsense'"),
     "unknown_module": ("import airflow.www", 1, "No module named 'airflow.www'"),
-    "partitions": ("from airflow.sdk import DayWindow", 1, "Assets have no partitions"),
+    "deadline": ("from airflow.sdk import DeadlineAlert", 1, "Use dagrun_timeout"),
     "cycle": (in_dag("a, b = ops('ab'); a >> b >> a"), 1, "a >> b >> a"),
     "same_dag_id": ("a = DAG('d')\nb = DAG('d')", 2, "'d' is used twice"),
     "same_task_id": (in_dag("op('a')\nop('a')"), 3, "'a' has already been added"),
@@ -63,7 +63,7 @@ def loaded(shared_home):
 def test_error(loaded, name):
     _, line, message = ERRORS[name]
     error = loaded[name].error
-    assert loaded[name].dags == ()
+    assert len(loaded[name].dags) == (name == "same_dag_id")  # The first keeps the id.
     assert message in error
     assert f"{name}.py" in error
     assert f"line {FIRST_LINE + line - 1}" in error

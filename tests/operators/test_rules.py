@@ -19,7 +19,6 @@ from orchestrator.sdk.notset import NOTSET
 from orchestrator.sdk.operators.dated import BranchDateTimeOperator
 from orchestrator.sdk.operators.environments import foreign_environ
 from orchestrator.sdk.operators.python import PythonOperator
-from orchestrator.sdk.operators.trigger_dagrun import TriggerDagRunOperator
 from orchestrator.sdk.operators.virtualenv import PythonVirtualenvOperator
 from orchestrator.sdk.sensors.base import BaseSensorOperator, poke_mode_only
 from orchestrator.sdk.sensors.external_task import ExternalTaskMarker, ExternalTaskSensor
@@ -107,7 +106,6 @@ External = partial(ExternalTaskSensor, external_dag_id="d")
         (External, {"execution_delta": timedelta(0), "execution_date_fn": str}, "only one of"),
         (External, {"failed_states": ["success"]}, "only one of allowed_states"),
         (External, {"failed_states": ["skipped"]}, "run is never in state skipped"),
-        (TriggerDagRunOperator, {"trigger_dag_id": "d", "run_after": "2024"}, "run_after"),
     ],
 )
 def test_bad_arguments_are_refused_on_load(kind, options, message):
@@ -173,3 +171,18 @@ def test_a_timeout_leaves_the_one_around_it_in_force():
         with pytest.raises(AirflowTaskTimeout, match="inner"), system.timeout(0.01, "inner"):
             sleep(100)
         assert signal.getitimer(signal.ITIMER_REAL)[0] > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "days"),
+    [
+        ({"end_date": datetime(2024, 1, 14), "delta": timedelta(2)}, [10, 12, 14]),
+        ({"num": -3, "delta": timedelta(1)}, [8, 9, 10]),
+        ({"num": 3, "delta": "@weekly"}, [10, 14, 21]),
+        ({"num": -2, "delta": "0 0 * * MON"}, [8, 10]),
+        ({"num": 3}, []),
+    ],
+)
+def test_date_range(options, days):
+    expected = [datetime(2024, 1, day, tzinfo=UTC) for day in days]
+    assert helpers.date_range(datetime(2024, 1, 10), **options) == expected

@@ -7,6 +7,7 @@ from collections import namedtuple
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from functools import wraps
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
@@ -64,6 +65,11 @@ def test_a_value_comes_back_from_strict_json(value, inner_tuples):
 def test_near_types_become_plain_ones():
     value = [namedtuple("Row", "a")(1), numpy.int64(2), numpy.array([0.5]), {1: numpy.True_}]
     assert serde.decode(serde.encode(value)) == [(1,), 2, [0.5], {"1": True}]
+
+
+def test_a_numpy_time_stays_a_time():
+    value = numpy.datetime64("2024-05-06T07:08:09", "ns")
+    assert serde.decode(serde.encode(value)) == datetime(2024, 5, 6, 7, 8, 9)
 
 
 def envelope(name, data, version=1):
@@ -139,10 +145,15 @@ def test_masking_does_not_depend_on_where_writes_end(words, data):
         (lambda **kwargs: "ds" in kwargs, None),
         (lambda **kwargs: lambda: kwargs["ds"], None),
         (lambda **kwargs: locals(), None),
+        (lambda **kwargs: map(kwargs.get, ("ds", "ts")), None),
+        (lambda a, **kwargs: (a, kwargs["ds"]), {"ds": True}),
+        (lambda a, **kwargs: (kwargs, a), None),
+        (wraps(print)(lambda ti, **kwargs: kwargs["ds"]), None),
         (print, None),
     ],
 )
 def test_keys_that_a_function_reads(function, keys):
     # Another Python's bytecode may be past understanding, which costs time but is never wrong.
     found = keys_read(function)
-    assert found == keys or (found is None and sys.version_info >= (3, 13))
+    if found.is_complete or sys.version_info < (3, 14):
+        assert (found.keys if found.is_complete else None) == keys

@@ -212,3 +212,43 @@ class SqlSensor(RemoteSensor):
         if self.failure and self.failure(value):
             raise AirflowException(f"The query gave {value!r}, which meets the failure criterion.")
         return self.success(value) if self.success else bool(value)
+
+
+class GenericTransfer(BaseOperator):
+    """Inserts a query's rows into another database, after running `preoperator` there."""
+
+    template_fields: Sequence[str] = (
+        *("source_conn_id", "destination_conn_id", "sql", "destination_table"),
+        *("preoperator", "insert_args"),
+    )
+    template_ext: Sequence[str] = (".sql", ".hql")
+
+    def __init__(
+        self,
+        *,
+        sql: str,
+        destination_table: str,
+        source_conn_id: str,
+        destination_conn_id: str,
+        source_hook_params: dict[str, Any] | None = None,
+        destination_hook_params: dict[str, Any] | None = None,
+        preoperator: Sql | None = None,
+        insert_args: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.sql = sql
+        self.destination_table = destination_table
+        self.source_conn_id = source_conn_id
+        self.destination_conn_id = destination_conn_id
+        self.source_hook_params = source_hook_params
+        self.destination_hook_params = destination_hook_params
+        self.preoperator = preoperator
+        self.insert_args = insert_args or {}
+
+    def execute(self, context: Any) -> None:
+        rows = database_hook(self.source_conn_id, self.source_hook_params).get_records(self.sql)
+        destination = database_hook(self.destination_conn_id, self.destination_hook_params)
+        if self.preoperator:
+            destination.run(self.preoperator)
+        destination.insert_rows(self.destination_table, rows, **self.insert_args)

@@ -63,6 +63,8 @@ class CallableOperator(BaseOperator):
         super().render_template_fields(context, jinja_env)
 
     def determine_kwargs(self, context: Mapping[str, Any]) -> Mapping[str, Any]:
+        if type(self).execute_callable is not CallableOperator.execute_callable:
+            context = dict(context)  # It may read op_kwargs, whatever the function does.
         return determine_kwargs(self.python_callable, self.op_args, context, self._from_context)
 
     def execute_callable(self) -> Any:

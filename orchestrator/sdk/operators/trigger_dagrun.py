@@ -40,7 +40,7 @@ class TriggerDagRunOperator(BaseOperator):
     """Starts a run of another DAG, and may wait for its end."""
 
     template_fields: Sequence[str] = (
-        *("trigger_dag_id", "trigger_run_id", "logical_date", "conf"),
+        *("trigger_dag_id", "trigger_run_id", "logical_date", "run_after", "conf"),
         *("wait_for_completion", "skip_when_already_exists"),
     )
     template_fields_renderers = {"conf": "py"}
@@ -54,6 +54,7 @@ class TriggerDagRunOperator(BaseOperator):
         conf: dict[str, Any] | str | None = None,
         logical_date: str | datetime | None = NOTSET,
         execution_date: str | datetime | None = None,
+        run_after: str | datetime | None = None,
         reset_dag_run: bool = False,
         wait_for_completion: bool = False,
         poke_interval: float = 60,
@@ -67,17 +68,13 @@ class TriggerDagRunOperator(BaseOperator):
         openlineage_inject_parent_info: bool = True,
         **kwargs: Any,
     ) -> None:
-        if "run_after" in kwargs:
-            raise TypeError(
-                "TriggerDagRunOperator does not support run_after. "
-                "Put a deferrable DateTimeSensorAsync before it instead."
-            )
         super().__init__(**kwargs)
         self.trigger_dag_id = trigger_dag_id
         self.trigger_run_id = trigger_run_id
         self.conf = conf
         self.logical_date = execution_date or (None if logical_date is NOTSET else logical_date)
         self._asks_for_no_date = logical_date is None
+        self.run_after = run_after
         self.reset_dag_run = reset_dag_run
         self.wait_for_completion = wait_for_completion
         self.poke_interval = poke_interval
@@ -119,6 +116,7 @@ class TriggerDagRunOperator(BaseOperator):
                 self._plain_conf(),
                 date,
                 replace_microseconds=False,
+                run_after=arguments.instant("run_after", self.run_after),
                 note=self.note,
                 reset=self.reset_dag_run,
             )
@@ -138,7 +136,9 @@ class TriggerDagRunOperator(BaseOperator):
     def _date(self) -> datetime | None:
         if self.logical_date:
             return arguments.as_datetime("logical_date", self.logical_date)
-        return None if self._asks_for_no_date and dialect() == 3 else timezone.utcnow()
+        if dialect() == 3 and (self._asks_for_no_date or self.run_after):
+            return None
+        return arguments.instant("run_after", self.run_after) or timezone.utcnow()
 
     def _plain_conf(self) -> dict[str, Any] | None:
         if not self.conf:
@@ -154,7 +154,9 @@ class TriggerDagRunOperator(BaseOperator):
     def _wait(self, context: Any, run_id: str) -> None:
         longest = min(self.poke_interval, _LONGEST_PAUSE)
         states = self.allowed_states + self.failed_states
-        trigger = DagStateTrigger(self.trigger_dag_id, states, [run_id], poll_interval=longest)
+        trigger = DagStateTrigger(
+            self.trigger_dag_id, states, [run_id], poll_interval=longest, must_exist=True
+        )
         self.log.info("Waiting until it is %s.", " or ".join(states))
         if self.deferrable:
             self.defer(trigger=trigger, method_name="execute_complete")

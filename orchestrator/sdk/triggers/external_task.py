@@ -11,6 +11,7 @@ from orchestrator.model.spec import DagSpec
 from orchestrator.model.states import TaskState
 from orchestrator.sdk import timezone
 from orchestrator.sdk.channel import ask
+from orchestrator.sdk.exceptions import DagRunNotFound
 from orchestrator.sdk.triggers.polling import PollingTrigger
 
 States = Iterable[str | None] | None
@@ -52,16 +53,20 @@ class DagStateTrigger(PollingTrigger):
         run_ids: list[str] | None = None,
         execution_dates: list[datetime] | None = None,
         poll_interval: float = 5.0,
+        must_exist: bool = False,
     ) -> None:
         super().__init__()
         self.dag_id = dag_id
         self.states = _plain(states)
         self.run_ids = run_ids
         self.execution_dates = execution_dates
+        self.must_exist = must_exist
         self.poll_interval = self.poke_interval = poll_interval
 
     def look(self) -> tuple[str, dict[str, Any]] | None:
         runs, all_exist = _find_runs(self.dag_id, self.run_ids, self.execution_dates)
+        if self.must_exist and not all_exist:
+            raise DagRunNotFound(f"The run of {self.dag_id} that was waited for has been deleted.")
         if not all_exist or any(run.state not in self.states for run in runs):
             return None
         path, details = self.serialize()

@@ -55,6 +55,11 @@ def test_file_saved_on_windows_loads(home):
     assert only_dag(load(home, home.dags / "d.py")).description == "café"
 
 
+def test_file_saved_as_utf_16_is_reported(home):
+    (home.dags / "d.py").write_bytes(source("d = DAG('d')").encode("utf-16"))
+    assert "Save it again as UTF-8" in load(home, home.dags / "d.py").error
+
+
 def test_cluster_policies_change_skip_and_refuse(home):
     home.write(
         "../config/airflow_local_settings.py",

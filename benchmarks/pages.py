@@ -21,8 +21,8 @@ from msgspec.structs import replace
 from sqlalchemy import func, insert, select, update
 
 from orchestrator.actions.catalog import describe
-from orchestrator.actions.trigger import new_run
 from orchestrator.model.files import task_log
+from orchestrator.model.records import new_run
 from orchestrator.model.schedule import Cron, Interval, RunPlan
 from orchestrator.model.spec import DagSpec, Fixed, GroupSpec, TaskSpec
 from orchestrator.model.states import RunState, RunType, TaskState

@@ -139,7 +139,10 @@ def _run(move: Move, row: Row, log_template: str | None) -> Run:
     state = RunState(row.state) if row.state in tuple(RunState) else RunState.FAILED
     obstacle = "its backfill had stopped" if row.is_halted else None
     try:
-        conf = values.as_dict(row.conf)
+        conf, is_retyped = values.as_conf(row.conf)
+        if is_retyped:  # Its tasks may count on the types, so the user decides whether it goes on.
+            obstacle = "its conf has changed type"
+            move.report.remark(Remark.RETYPED, name)
     except ValueError as error:
         conf, obstacle = {}, "its conf was left out"
         move.report.remark(Remark.UNREADABLE, f"conf of {name}: {error}")

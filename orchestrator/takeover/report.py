@@ -12,6 +12,7 @@ class Remark(StrEnum):
     NOT_STARTED = "Queued but not started. Each starts here, and loses no try"
     NOT_RESUMED = "Unfinished, and imported as failed. Clear one to run it"
     UNREADABLE = "Left out, being neither JSON nor a pickle of plain data"
+    RETYPED = "Confs whose dates and decimals became text, and whose sets became lists"
     KEPT = "Changed both here and in Airflow. Ours is kept"
     NO_ACCESS = "Logins that do not work here. See `orchestrator users`"
 

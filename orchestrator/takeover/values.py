@@ -2,18 +2,46 @@
 
 import json
 import pickle
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta, timezone
+from decimal import Decimal
 from io import BytesIO
-from typing import Any, NoReturn
+from typing import Any
+from zoneinfo import ZoneInfo
 
 _SEQUENCES = {f"builtins.{kind.__name__}" for kind in (tuple, set, frozenset)}
 
 
+def _fixed_zone(*arguments: Any) -> Any:
+    from pendulum import FixedTimezone
+
+    return FixedTimezone(*arguments)
+
+
+# What is called in place of the name in a pickle. None of them does more than build a value.
+_MAKERS: dict[str, Callable[..., object]] = {
+    **{f"datetime.{kind.__name__}": kind for kind in (date, datetime, time, timedelta, timezone)},
+    "decimal.Decimal": Decimal,
+    "pendulum.date.Date": date,
+    "pendulum.datetime.DateTime": datetime,
+    "pendulum.tz.timezone.FixedTimezone": _fixed_zone,
+    # A named zone is pickled as `getattr(its class, "_unpickle")(key, is_cached)`.
+    "builtins.getattr": lambda kind, name: {"_unpickle": kind}[name],
+    "pendulum.tz.timezone.Timezone": lambda key, *_: ZoneInfo(key),
+    "zoneinfo.ZoneInfo": lambda key, *_: ZoneInfo(key),
+}
+
+
 class _PlainUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> NoReturn:
-        raise ValueError(f"it holds a {module}.{name}")
+    def find_class(self, module: str, name: str) -> Callable[..., object]:
+        if not (make := _MAKERS.get(f"{module}.{name}")):
+            raise ValueError(f"it holds a {module}.{name}")
+        return lambda *arguments: make(*arguments)  # A new object, since a pickle can alter it.
 
 
-def as_json(stored: Any, *, keep_types: bool = False) -> str:
+def as_json(
+    stored: Any, *, keep_types: bool = False, spell: Callable[[Any], Any] | None = None
+) -> str:
     """Raises ValueError. With `keep_types`, pickled tuples and sets get an XCom's envelope."""
     if isinstance(stored, str):
         return stored
@@ -24,13 +52,30 @@ def as_json(stored: Any, *, keep_types: bool = False) -> str:
         return data.decode()
     try:
         value = _PlainUnpickler(BytesIO(data)).load()
-        return json.dumps(_enveloped(value) if keep_types else value)
+        return json.dumps(_enveloped(value) if keep_types else value, default=spell)
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise ValueError(str(error)) from None
 
 
+def as_conf(stored: Any) -> tuple[dict[str, Any], bool]:
+    """A run's conf, and whether a type that JSON lacks was changed for it. Raises ValueError."""
+    changed = []
+
+    def spell(value: Any) -> Any:
+        changed.append(value)
+        if isinstance(value, date | time):
+            return value.isoformat()
+        if isinstance(value, timedelta | Decimal):
+            return str(value)
+        if isinstance(value, set | frozenset):
+            return sorted(value, key=repr)
+        raise ValueError(f"it holds a {type(value).__name__}")
+
+    return as_dict(as_json(stored, spell=spell)), bool(changed)
+
+
 def as_dict(stored: Any) -> dict[str, Any]:
-    """A run's conf or an event's extra. Raises ValueError."""
+    """Raises ValueError."""
     value = json.loads(as_json(stored)) or {}
     if not isinstance(value, dict):
         raise ValueError(f"it is a {type(value).__name__}, not a dict")

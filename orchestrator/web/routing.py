@@ -13,11 +13,13 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from orchestrator.actions.explain import scheduler_is_alive
 from orchestrator.config import Config
 from orchestrator.model import limits
 from orchestrator.model.errors import Invalid, TooLarge
 from orchestrator.store.database import Database
 from orchestrator.store.users import Role, User
+from orchestrator.takeover import guard
 from orchestrator.web.auth import Authenticator
 
 __all__ = ["Call", "Guarded", "Role", "SignInNeeded", "path_prefix"]
@@ -33,6 +35,12 @@ class SignInNeeded(HTTPException):
 def path_prefix(config: Config) -> str:
     """The path of base_url: empty, or like `/airflow`."""
     return urlsplit(config.public_url).path
+
+
+def import_unless_scheduled(db: Database) -> None:
+    """A live scheduler has imported Airflow's history already, and stops if Airflow goes on."""
+    if not scheduler_is_alive(db):
+        guard.import_if_behind(db)
 
 
 class Call:
@@ -122,6 +130,8 @@ class Guarded(Route):
             raise Invalid("The address holds a NUL character, which no name can hold.")
         if self.method != "GET":
             call.body = await _read(request, limits.REQUEST_BYTES if call.user else _SIGN_IN_BYTES)
+            if self.role is Role.User:  # It changes DAGs or runs, so has to know which there are.
+                await run_in_threadpool(import_unless_scheduled, call.db)
         return await run_in_threadpool(self.handler, call)
 
     def _admit(self, call: Call) -> None:

@@ -11,6 +11,7 @@ from orchestrator.actions import users
 from orchestrator.config import Config
 from orchestrator.store.schema import open_database
 from orchestrator.web.app import create_app
+from orchestrator.web.routing import import_unless_scheduled
 
 _GRACE_SECONDS = 2  # For the requests under way when it is told to stop.
 
@@ -18,6 +19,7 @@ _GRACE_SECONDS = 2  # For the requests under way when it is told to stop.
 def serve(config: Config, listener: socket.socket) -> None:
     """Answer requests until SIGTERM or SIGINT."""
     db = open_database(config)
+    import_unless_scheduled(db)  # Airflow's logins come along, before an admin is made.
     settings = uvicorn.Config(
         create_app(db),
         interface="asgi3",

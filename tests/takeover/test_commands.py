@@ -1,19 +1,23 @@
 """The switch as a user makes it: `doctor`, importing, just starting the daemon, and going back."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 from msgspec.structs import replace
 
-from orchestrator.actions.trigger import new_run
+from orchestrator.actions import users
 from orchestrator.model.errors import Conflict
 from orchestrator.model.messages import FindRuns
-from orchestrator.model.records import TaskInstance
+from orchestrator.model.records import TaskInstance, new_run
 from orchestrator.model.schedule import Interval, RunPlan
 from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType, TaskState
 from orchestrator.store import dags, instances, runs
+from orchestrator.store.users import Role
 from orchestrator.takeover import guard, importing
 from orchestrator.takeover.source import locate, open_source
+from tests.harness import PATIENCE
 from tests.takeover.airflow_home import day
 
 IN_FLIGHT = """
@@ -76,6 +80,29 @@ def test_a_backfill_sees_the_history_that_was_not_imported_yet(airflow):
     assert [run.run_type for run in airflow.runs("stock_paused")] == [
         "scheduled",
         "scheduled",
+        "backfill",
+    ]
+
+
+def test_a_web_server_alone_imports_when_it_starts_and_before_a_backfill(airflow):
+    users.create(airflow.db, "test", "ann", "a long password", Role.Admin)
+    airflow.start("webserver")
+    api = f"{airflow.config.public_url}/api/v2"
+    with httpx.Client(auth=("ann", "a long password"), timeout=PATIENCE, trust_env=False) as client:
+
+        def answers():
+            with suppress(httpx.TransportError):
+                return client.get(f"{api}/version").is_success
+
+        airflow.wait_for(answers, "the web server")
+        assert len(airflow.runs("stock_paused")) == 2
+        airflow.cli("dags list")
+        airflow.add_run("stock_paused", day(3))
+        span = {"from_date": day(1).isoformat(), "to_date": day(4).isoformat()}
+        response = client.post(f"{api}/backfills", json={"dag_id": "stock_paused", **span})
+    assert response.is_success, response.text
+    assert [run.run_type for run in airflow.runs("stock_paused")] == [
+        *["scheduled"] * 3,
         "backfill",
     ]
 

@@ -2,8 +2,11 @@
 
 import os
 import pickle
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
 
+import pendulum
 import pytest
 from cryptography.fernet import Fernet
 
@@ -144,6 +147,32 @@ def test_only_plain_data_is_unpickled(airflow):
     )
     [plain] = airflow.xcoms(good, "t").values()
     assert (serde.decode(plain.value), plain.length) == ([(1, 2), {3}, None], 3)
+
+
+def test_a_conf_with_dates_is_kept_as_text_and_its_run_does_not_go_on_by_itself(airflow):
+    cases = [
+        (day(1), "2024-01-01T00:00:00+00:00"),
+        (datetime(2024, 7, 1, tzinfo=ZoneInfo("Europe/Paris")), "2024-07-01T00:00:00+02:00"),
+        (pendulum.datetime(2024, 1, 1, tz="Asia/Tokyo"), "2024-01-01T00:00:00+09:00"),
+        (pendulum.parse("2024-01-01T00:00:00-03:00"), "2024-01-01T00:00:00-03:00"),
+        (date(2024, 1, 2), "2024-01-02"),
+        (timedelta(hours=1), "1:00:00"),
+        (Decimal("1.10"), "1.10"),
+        ({2, 1}, [1, 2]),
+    ]
+    given, kept = map(list, zip(*cases, strict=True))
+    for number, state in enumerate(("success", "queued"), 1):
+        airflow.add_run("other", day(number), state, "manual", conf=pickle.dumps({"all": given}))
+    assert "became text" in "\n".join(airflow.import_now().remarks())
+    assert [(run.state, run.conf) for run in airflow.runs("other")] == [
+        ("success", {"all": kept}),
+        ("failed", {"all": kept}),
+    ]
+
+
+def test_the_getattr_that_zones_are_pickled_with_reaches_nothing_else():
+    with pytest.raises(ValueError, match="upper"):
+        values.as_conf(pickle.dumps({"a": "text".upper}))
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ import pytest
 
 from orchestrator.actions import dags as dag_actions
 from orchestrator.actions import variables as variable_actions
-from orchestrator.actions.trigger import new_run
-from orchestrator.model.records import Variable
+from orchestrator.model.records import Variable, new_run
 from orchestrator.model.schedule import Interval, RunPlan
 from orchestrator.model.states import RunState, RunType
 from orchestrator.store import assets, audit, dags, repairs, runs, variables

@@ -130,7 +130,7 @@ def _check(c: Connection, request: Request, graph: Graph, selected: set[str]) ->
         get_pool(c, request.pool)
     if request.max_active_runs is not None and not 0 < request.max_active_runs < 2**31:
         raise Invalid(
-            f"max_active_runs cannot be {request.max_active_runs}. Give 1 to {2**31 - 1:,}."
+            f"max_active_runs cannot be {request.max_active_runs}. Give 1 or more, below {2**31:,}."
         )
     if request.run_backwards and needs_the_past(request, graph, selected):
         raise Invalid(

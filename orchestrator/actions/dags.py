@@ -18,13 +18,13 @@ from orchestrator.model.schedule import Continuous, Cron, Dialect, Interval, Run
 from orchestrator.rules import semantics
 from orchestrator.rules.coverage import stands_in
 from orchestrator.rules.schedules import Timeline, validate
+from orchestrator.rules.storable import END_OF_TIME
 from orchestrator.store import audit, changes, dags, instances, repairs, runs
 from orchestrator.store.database import Database
 
 # A DAG's next runs as of an instant: `partial(host.timetables.upcoming, db)`.
 Upcoming = Callable[[Dag, datetime], Iterator[RunPlan]]
 COUNTED_UP_TO = 1000
-_END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
 
 class Backlog(Struct, frozen=True):
@@ -117,7 +117,7 @@ def _translate_cursor(dag: Dag, meaning: Semantics) -> Interval | None:
     if not dag.cursor or has_intervals(dag.semantics) == has_intervals(meaning):
         return dag.cursor
     date = dag.cursor.start
-    same_date = next(Timeline(dag.spec, meaning).between(date, date, _END_OF_TIME), None)
+    same_date = next(Timeline(dag.spec, meaning).between(date, date, END_OF_TIME), None)
     return same_date.interval if same_date else Interval(date, date)
 
 

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Collection
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, literal, select
@@ -12,12 +12,13 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, func, literal, 
 from orchestrator.model.errors import Invalid, Unavailable
 from orchestrator.model.records import Run
 from orchestrator.model.states import UNFINISHED_RUNS, RunState, RunType
+from orchestrator.rules.storable import END_OF_TIME
 from orchestrator.store import runs
 from orchestrator.store import tables as t
 from orchestrator.store.database import Database
 from orchestrator.store.rows import fetch
 
-_END_OF_TIME = literal(datetime.max.replace(tzinfo=UTC), t.Instant)
+_END_OF_TIME = literal(END_OF_TIME, t.Instant)
 
 
 def dag_ids(c: Connection) -> list[str]:

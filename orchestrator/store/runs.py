@@ -99,13 +99,15 @@ def find(c: Connection, query: FindRuns) -> list[Run]:
 
 
 _QUEUED = _OF_DAG.where(run.c.state == RunState.QUEUED, run.c.run_after <= bindparam("now"))
-_OF_BACKFILL = _QUEUED.where(run.c.backfill_id == bindparam("backfill_id"))
-_OF_NONE = _QUEUED.where(run.c.backfill_id.is_(None))
+# A range, and first in the order: else PostgreSQL may walk the DAG's history by position.
+_BACKFILL = bindparam("backfill_id", type_=run.c.backfill_id.type)
+_OF_BACKFILL = _QUEUED.where(run.c.backfill_id.between(_BACKFILL, _BACKFILL))
+_IN_TURN = run.c.backfill_id, run.c.position, run.c.id
 _MOST = bindparam("most", type_=Integer)
 _NEXT_QUEUED = {
-    (False, False): _OF_NONE.order_by(run.c.position, run.c.id).limit(_MOST),
-    (True, False): _OF_BACKFILL.order_by(run.c.position, run.c.id).limit(_MOST),
-    (True, True): _OF_BACKFILL.order_by(run.c.position.desc(), run.c.id.desc()).limit(_MOST),
+    (False, False): _QUEUED.where(run.c.backfill_id.is_(None)).order_by(*_IN_TURN).limit(_MOST),
+    (True, False): _OF_BACKFILL.order_by(*_IN_TURN).limit(_MOST),
+    (True, True): _OF_BACKFILL.order_by(*(key.desc() for key in _IN_TURN)).limit(_MOST),
 }
 
 

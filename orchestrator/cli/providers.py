@@ -73,7 +73,7 @@ def install(names: tuple[str, ...]) -> None:
     importlib.invalidate_caches()
     for requirement in wanted:
         say(f"{requirement.name} {metadata.version(requirement.name)} is installed.")
-    say("Restart the scheduler and any Celery workers, so that they load it.")
+    say("If that replaced another version, send the daemon and any Celery workers SIGHUP.")
 
 
 def _requirement(name: str) -> Requirement:

@@ -72,6 +72,11 @@ class Host:
     def __contains__(self, token: str) -> bool:
         return token in self._running
 
+    @property
+    def backlog(self) -> int:
+        """How many jobs wait for a child to be forked."""
+        return sum(len(pool.jobs) for pool in self._pools.values() if pool.has_worked)
+
     def start(self, job: Job) -> None:
         self._running[job.token] = _Running(job.log)
         self._enqueue(job, frozenset(job.libraries))
@@ -185,8 +190,12 @@ class Host:
         while pool.jobs and spares:
             if (link := spares.popleft()).is_open:
                 job = pool.jobs.popleft()
-                link.token = job.token
-                link.send(job)
+                try:
+                    link.send(job)
+                    link.token = job.token
+                except OverflowError:  # An imported run's conf may hold any number.
+                    spares.appendleft(link)
+                    self._finish(job.token, Died(reason="Its conf has a number beyond 64 bits."))
 
     def _dismiss(self, pool: Pool) -> None:
         self._selector.unregister(pool.fileno())

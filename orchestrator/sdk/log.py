@@ -1,17 +1,11 @@
 """The logger of operators, hooks and triggers."""
 
 import logging
-from contextlib import suppress
 from typing import Any
-
-from orchestrator.sdk import masking
 
 
 class KeywordLogger(logging.Logger):
-    """Also takes structlog's `log.info("Sent", rows=3)`, which providers for Airflow 3 use.
-
-    What an argument holds under a sensitive key is masked.
-    """
+    """Also takes structlog's `log.info("Sent", rows=3)`, which providers for Airflow 3 use."""
 
     def _log(
         self,
@@ -27,8 +21,6 @@ class KeywordLogger(logging.Logger):
         if fields:
             text = " ".join(f"{key}={value!r}" for key, value in fields.items())
             msg = f"{msg} {text.replace('%', '%%') if args else text}"
-        with suppress(RecursionError):  # A value that contains itself is logged as it is.
-            args = tuple(masking.redact(a) if type(a) in (dict, list) else a for a in args)
         super()._log(level, msg, args, exc_info, extra, stack_info, stacklevel + 1)
 
 

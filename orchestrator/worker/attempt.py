@@ -19,6 +19,7 @@ from orchestrator.model import limits
 from orchestrator.model.jobs import AttemptJob, Outcome, Pushed, Resume
 from orchestrator.model.messages import Rendered
 from orchestrator.model.states import TaskState
+from orchestrator.rules import storable
 from orchestrator.sdk import channel, exceptions, masking, runtime, serde, templating, xcom
 from orchestrator.sdk.assets import Metadata
 from orchestrator.sdk.context import context_to_airflow_vars, set_current_context
@@ -68,13 +69,8 @@ def _failure(job: AttemptJob, error: BaseException) -> Outcome:
     return Outcome(
         state=TaskState.UP_FOR_RETRY if retries else TaskState.FAILED,
         ended_at=datetime.now(UTC),
-        error=_storable(" ".join(line[:_ERROR_CHARACTERS].split())),
+        error=storable.text(" ".join(line[:_ERROR_CHARACTERS].split())),
     )
-
-
-def _storable(text: str) -> str:
-    """Neither database takes a lone surrogate, and PostgreSQL takes no NUL."""
-    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
 
 
 def _say_how_it_ended(job: AttemptJob, outcome: Outcome) -> None:
@@ -313,7 +309,7 @@ class Attempt:
         if (template := self.context.get("map_index_template")) is not None:
             env = templating.environment(self.ti.dag_run.dag, native=False)
             label = masking.mask(templating.evaluate(env.from_string(template), self.context))
-            self.ti.rendered_map_index = _storable(label[: limits.ID_LENGTH])
+            self.ti.rendered_map_index = storable.text(label[: limits.ID_LENGTH])
 
     def _deferred(self, deferral: exceptions.TaskDeferred) -> tuple[Resume, datetime | None]:
         path, kwargs = deferral.trigger.serialize()

@@ -55,9 +55,18 @@ def say(text: str, level: str = "INFO") -> None:
     _write_line(_prefix(level, "taskinstance.py:0", time.time()) + text)
 
 
+def _redacted(args: Any) -> Any:
+    """Without what they hold under sensitive keys. `logging` unwraps a lone dict."""
+    if isinstance(args, tuple):
+        return tuple(masking.redact(each) if type(each) in (dict, list) else each for each in args)
+    return masking.redact(args) if type(args) is dict else args
+
+
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
+            with suppress(RecursionError):  # A value that contains itself is logged as it is.
+                record.args = _redacted(record.args)
             where = f"{record.filename}:{record.lineno}"
             _write_line(_prefix(record.levelname, where, record.created) + self.format(record))
         except Exception:

@@ -86,6 +86,7 @@ class Pool:
         family.keep_orphans()
         gc.collect()
         gc.freeze()  # Or each child's collector would touch, and so copy, every page.
+        gc.set_threshold(20_000)  # Building a large DAG makes objects, not garbage.
         pipes = [self._taken, self._host]
         while self._host in pipes or self._working or self._spares:
             wait = _LOOK_AGAIN if self._working or self._host not in pipes else 1

@@ -134,6 +134,10 @@ class _Asker:
             plan = Timeline(spec, dag.semantics).next(dag.cursor, self.now)
         if not self.config.use_job_schedule:
             yield Reason(name, "[scheduler] use_job_schedule is off, so no run is scheduled.")
+        elif plan is None and isinstance(spec.schedule, Custom):
+            if is_idle:
+                text = "Its timetable has given no further run: it has ended, or it fails."
+                yield Reason(name, text, command("dags", "preview", name))
         elif plan is None:
             ended = f" Its end_date is {_when(spec.end_date)}." if spec.end_date else ""
             if is_idle:

@@ -9,6 +9,7 @@ from functools import partial
 
 from orchestrator.config import Config
 from orchestrator.host import log_server
+from orchestrator.host.signals import Signals
 from orchestrator.model.errors import OrchestratorError, Unavailable
 from orchestrator.model.records import Worker
 from orchestrator.scheduler.board import Scope
@@ -29,22 +30,28 @@ _ECHO = 0.1  # Seconds in which a repeat is the same signal, as forwarded by sud
 _RECOVERED_AFTER = 3.0  # Seconds of leading that end an outage.
 
 
+class _Signals(Signals):
+    _stopped_at = -_ECHO
+
+    def _note(self, number: int, frame: object) -> None:
+        if number != signal.SIGHUP:
+            if time.monotonic() - self._stopped_at < _ECHO:
+                return
+            self._stopped_at = time.monotonic()
+        super()._note(number, frame)
+
+
 class Service:
     def __init__(self, config: Config, may_restart: Callable[[], bool]) -> None:
         self._config = config
-        self._may_restart = may_restart
+        self._signals = _Signals(may_restart)
         self._db: Database | None = None
-        self._stops = 0  # How often it was told to stop.
-        self._stopped_at = -_ECHO
-        self._is_hung_up = False
-        self._wake: Callable[[], None] = lambda: None
         self._outage: str | None = None
 
     def run(self) -> bool:
         """Returns once it is told to stop; True if that was to be started again."""
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, self._note_signal)
-        while not self._is_over():
+        self._signals.listen()
+        while not self._signals.is_over():
             try:
                 self._serve()
             except Unavailable as error:
@@ -57,7 +64,7 @@ class Service:
                 )
             except Exception as error:
                 self._report_outage(f"The scheduler failed with {error!r}.", exc_info=True)
-        return not self._stops
+        return not self._signals.stops
 
     def _serve(self) -> None:
         if not self._db:
@@ -72,13 +79,13 @@ class Service:
                 if not self._await_lead(db, lock):
                     return
         with term(db, lock, Scope()) as leader:
-            self._wake = partial(leader.chores.soon, _nothing)
+            self._signals.wake = partial(leader.chores.soon, _nothing)
             self._lead(leader)
 
     def _await_lead(self, db: Database, lock: leadership.Leadership) -> bool:
         heard: tuple[int | None, object] | None = None
         heard_at, patience = None, _SILENCE
-        while not self._is_over():
+        while not self._signals.is_over():
             if lock.acquire():
                 return True
             if heard_at is None:
@@ -107,38 +114,21 @@ class Service:
         if not self._outage:
             log.info("Scheduling the DAGs in %s, with %s.", self._config.dags_folder, leader.db)
         began = time.monotonic()
-        while not self._is_over():
+        while not self._signals.is_over():
             leader.step(1)
             if self._outage and time.monotonic() - began > _RECOVERED_AFTER:
                 log.info("Work has resumed.")
                 self._outage = None
-        if self._stops:
+        if self._signals.stops:
             self._drain(leader)
 
     def _drain(self, leader: Leader) -> None:
         leader.is_stopping = True
         grace = self._config.shutdown_grace_period
-        deadline = time.monotonic() + grace
-        if not leader.is_idle:
-            log.info("Waiting up to %g s for running tasks. A second signal stops them.", grace)
-        while not leader.is_idle:
-            if self._stops > 1 or time.monotonic() > deadline:
-                for token in (*leader.board.attempts, *leader.board.awaited):
-                    leader.host.stop(token, grace=0 if self._stops > 2 else None)
+        for is_late in self._signals.draining(grace, lambda: leader.is_idle):
+            for token in (*leader.board.attempts, *leader.board.awaited) if is_late else ():
+                leader.host.stop(token, self._signals.cleanup_time)
             leader.step(0.2)
-        log.info("Stopped.")
-
-    def _is_over(self) -> bool:
-        if self._is_hung_up and not self._stops:
-            self._is_hung_up = self._may_restart()
-        return bool(self._stops or self._is_hung_up)
-
-    def _note_signal(self, number: int, _: object) -> None:
-        if number == signal.SIGHUP:
-            self._is_hung_up = True
-        elif time.monotonic() - self._stopped_at >= _ECHO:
-            self._stops, self._stopped_at = self._stops + 1, time.monotonic()
-        self._wake()
 
     def _report_outage(self, cause: str, exc_info: bool = False) -> None:
         if not self._outage:

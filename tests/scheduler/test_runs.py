@@ -177,6 +177,7 @@ def test_a_timetable_that_never_got_to_answer_is_asked_again(stage):
 
     stage.save(replace(stage.specs["d"], schedule=Custom("own")))
     [first] = turn()
+    assert stage.why()[0].remedy == "orchestrator dags preview d"
     [second] = turn((first.token, NeverStarted()))
     turn((second.token, Planned(plans=(RunPlan(START, Interval(START, START), START),))))
     assert len(stage.runs()) == 1

@@ -52,12 +52,12 @@ def test_a_second_signal_or_the_end_of_the_grace_period_stops_them(home, grace):
 
 
 def test_a_forwarded_signal_counts_once(monkeypatch):
-    service = Service(None, bool)
+    signals = Service(None, bool)._signals
     for moment in (5, 5.01, 6):
         monkeypatch.setattr(time, "monotonic", lambda moment=moment: moment)
-        service._note_signal(signal.SIGTERM, None)
+        signals._note(signal.SIGTERM, None)
     monkeypatch.undo()
-    assert service._stops == 2
+    assert signals.stops == 2
 
 
 @pytest.mark.parametrize("command", ["scheduler", "standalone"])

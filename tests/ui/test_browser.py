@@ -162,3 +162,6 @@ def test_no_page_is_wider_than_a_phone(page, site):
     for path in ("/", "/assets", "/pools", *(f"/dags/markup/{view}" for view in views), *tabs):
         page.goto(site.url + path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        # Nor do these hide a part beyond their edge.
+        parts = page.locator(".top nav, .tabs, .scrolls:has(.gantt, .run-list)")
+        assert parts.evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)"), path

@@ -256,6 +256,13 @@ def test_triggering_a_paused_dag_says_that_the_run_waits(site):
     assert "Why it waits It is paused" in read(site, made["address"]).text
 
 
+def test_the_backfill_form_offers_no_interval_that_is_under_way(site):
+    path = f"{site.loaded('cancelled')}/backfill"
+    offered = read(site, path).text
+    assert "runs will start" in offered and "not over yet" not in offered
+    assert "not over yet" in read(site, f"{path}?from=yesterday&to=tomorrow").text
+
+
 def test_cancelling_a_backfill(site):
     path = site.loaded("cancelled")
     dates = {"from": "2024-01-01", "to": "2024-01-05"}

@@ -54,7 +54,7 @@ def form(call: Call) -> Response:
     today = clock.parse("today")
     since = today - timedelta(days=7)
     since = min(max(since, dag.spec.start_date or since), today)
-    given = {"from": clock.typed(since), "to": clock.typed(today), **call.query}
+    given = {"from": clock.typed(since), "to": clock.typed(clock.now), **call.query}
     preview = problem = None
     try:
         request, plans = _request(call, dag, QueryParams(given))
@@ -65,6 +65,10 @@ def form(call: Call) -> Response:
                 f"The range holds more than {_PREVIEWED:,} runs. "
                 "Backfill it in parts, or with `orchestrator dags backfill`."
             )
+        due = [plan for plan in listed if plan.run_after <= clock.now]
+        if "to" not in call.query and due and (last := due[-1].logical_date):
+            # An interval that is under way would run on part of its data.
+            listed, given["to"] = due, clock.typed(last)
         preview = backfill.preview(call.db, request, listed)
     except OrchestratorError as error:
         problem = str(error)

@@ -46,7 +46,8 @@ def work(ti, ts_nodash):
         elif ti.xcom_pull("first", key="date") != ts_nodash or Variable.get("word") != "kept":
             record("misread", name, ti.try_number, os.getpid())
         if ti.task_id == "left":
-            helper = subprocess.Popen(["sleep", "600"], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
+            quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
+            helper = subprocess.Popen(["sleep", "600"], **quiet)
             record("helper", name, ti.try_number, helper.pid)
         time.sleep({pause})
     record("end", name, ti.try_number, os.getpid())
@@ -60,6 +61,7 @@ def lock(file, limit, slot):
     return True
 
 start = datetime(2020, 1, 1)
+pools = dict(left="small", right="small")
 for dag_id in {dag_ids}:
     with DAG(
         dag_id, schedule="@hourly", start_date=start, end_date=start + timedelta(hours={runs} - 1),
@@ -67,7 +69,7 @@ for dag_id in {dag_ids}:
         default_args={{"retries": 1000, "retry_delay": timedelta(0)}},
     ):
         first, left, right, last = (
-            PythonOperator(task_id=name, python_callable=work, pool="small" if name in ("left", "right") else None)
+            PythonOperator(task_id=name, python_callable=work, pool=pools.get(name))
             for name in {tasks}
         )
         first >> [left, right] >> last

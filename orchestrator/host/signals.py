@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 log = logging.getLogger(__name__)
+_ECHO = 0.1  # Seconds in which a repeat is the same signal, as forwarded by sudo or make.
 
 
 class Signals:
@@ -16,6 +17,7 @@ class Signals:
         self.wake: Callable[[], None] = lambda: None
         self._may_restart = may_restart
         self._is_hung_up = False
+        self._stopped_at = -_ECHO
 
     def listen(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -43,6 +45,6 @@ class Signals:
     def _note(self, number: int, _: object) -> None:
         if number == signal.SIGHUP:
             self._is_hung_up = True
-        else:
-            self.stops += 1
+        elif time.monotonic() - self._stopped_at >= _ECHO:
+            self.stops, self._stopped_at = self.stops + 1, time.monotonic()
         self.wake()

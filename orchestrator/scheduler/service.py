@@ -1,7 +1,6 @@
 """The scheduler as a service: waits to lead, leads, rides out outages, and obeys signals."""
 
 import logging
-import signal
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -26,25 +25,13 @@ LOCK_PATIENCE = 10.0  # Seconds that a turn waits for the write lock.
 _STANDBY_POLL = 0.25
 _SILENCE = 3.0  # Seconds without a heartbeat after which a standby deposes the leader.
 _OUTAGE_POLL = 1.0
-_ECHO = 0.1  # Seconds in which a repeat is the same signal, as forwarded by sudo or make.
 _RECOVERED_AFTER = 3.0  # Seconds of leading that end an outage.
-
-
-class _Signals(Signals):
-    _stopped_at = -_ECHO
-
-    def _note(self, number: int, frame: object) -> None:
-        if number != signal.SIGHUP:
-            if time.monotonic() - self._stopped_at < _ECHO:
-                return
-            self._stopped_at = time.monotonic()
-        super()._note(number, frame)
 
 
 class Service:
     def __init__(self, config: Config, may_restart: Callable[[], bool]) -> None:
         self._config = config
-        self._signals = _Signals(may_restart)
+        self._signals = Signals(may_restart)
         self._db: Database | None = None
         self._outage: str | None = None
 

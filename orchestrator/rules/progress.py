@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from enum import Enum, auto
 from typing import Any
 
@@ -187,7 +188,7 @@ class Progress:
     def _tally_all(
         self, parents: list[Node], instance: TaskInstance, start: UpstreamCounts
     ) -> UpstreamCounts:
-        counts = start.__copy__()
+        counts = copy(start)
         task = self.graph.tasks[instance.task_id]
         for parent in parents:
             states: Mapping[TaskState, int] = parent.states

@@ -40,7 +40,7 @@ def register(c: Connection, uri: str, name: str) -> None:
 def emit(c: Connection, event: AssetEvent) -> AssetEvent:
     """Record an event and queue it for its consumers. As in Airflow, paused ones miss it."""
     register(c, event.uri, event.name)
-    [pk] = c.execute(insert(asset_event), new_row(event)).inserted_primary_key or ()
+    pk = c.execute(insert(asset_event).returning(asset_event.c.id), new_row(event)).scalar_one()
     consumers = c.scalars(
         select(dag.c.dag_id)
         .join(asset_link)

@@ -14,7 +14,8 @@ IMPORTED_DIALECT = "imported_dialect"
 
 
 def get(c: Connection, key: str) -> str | None:
-    return c.scalar(select(meta.c.value).where(meta.c.key == key))
+    value: str | None = c.scalar(select(meta.c.value).where(meta.c.key == key))
+    return value
 
 
 def put(c: Connection, key: str, value: str) -> None:

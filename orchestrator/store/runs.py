@@ -26,6 +26,7 @@ _PREVIOUS = (
 _PREVIOUS_PLANNED = _PREVIOUS.where(run.c.run_type != RunType.MANUAL)
 _CLASHING = _BY_RUN_ID.union(_AT)
 _ADD = insert(run)
+_ADD_ONE = _ADD.returning(run.c.id)
 _UPDATE = update(run).where(run.c.id == bindparam("pk"))
 
 

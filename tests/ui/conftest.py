@@ -74,7 +74,7 @@ def site(tmp_path_factory):
         yield made.serve("shared.py", "markup.py")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     expect.set_options(timeout=PATIENCE * 1000)
     quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]

@@ -33,7 +33,7 @@ _UPDATE = update(run).where(run.c.id == bindparam("pk"))
 def add(c: Connection, record: Run) -> Run:
     """The same run, with its id."""
     row = {**new_row(record), "position": record.position}
-    [pk] = c.execute(_ADD, row).inserted_primary_key or ()
+    pk = c.execute(_ADD_ONE, row).scalar_one()
     return replace(record, id=pk)
 
 
@@ -139,7 +139,8 @@ def next_run_after(
     """When the next of the queued runs that may not start yet is due: of that backfill, or none."""
     queued = run.c.state == RunState.QUEUED, run.c.dag_id == dag_id
     waiting = run.c.backfill_id == backfill_id, run.c.run_after > now
-    return c.scalar(select(func.min(run.c.run_after)).where(*queued, *waiting))
+    due: datetime | None = c.scalar(select(func.min(run.c.run_after)).where(*queued, *waiting))
+    return due
 
 
 def dags_with_queued(c: Connection) -> set[str]:

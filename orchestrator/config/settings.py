@@ -30,7 +30,6 @@ _GENERATED_BY: dict[Dialect, list[tuple[str, str]]] = {
         ("api_auth", "jwt_secret"),
     ],
     2: [
-        ("core", "enable_xcom_pickling"),
         ("core", "donot_pickle"),
         ("webserver", "web_server_master_timeout"),
     ],

@@ -19,9 +19,12 @@ from orchestrator.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_RELOAD_SHARE = 0.1  # Of one core, for loading unchanged files again.
+# The budget for loading unchanged files again: so many in each min_file_process_interval, or
+# enough that none waits for more than so many intervals, but within this share of a core.
+_RELOADS_PER_INTERVAL = 25
+_MOST_INTERVALS = 10
+_RELOAD_SHARE = 0.1
 _BATCH = 16
-_FORK_COST = 0.003  # Seconds.
 
 
 class Loader:
@@ -39,7 +42,7 @@ class Loader:
         self._gone: list[str] = []
         # When each was last loaded, least recent first.
         self._turns = dict.fromkeys(self._known, time.monotonic())
-        self._allowance = 0.0
+        self._allowance = 0.0  # Seconds of that budget.
         self._complaint = ""
         self.scan()
         self._digest: str | None = _digest(db.config, imported)
@@ -76,14 +79,16 @@ class Loader:
 
     def reload_some(self, elapsed: float) -> None:
         """Unchanged files take turns, since what they build may depend on the world outside."""
-        self._allowance = min(self._allowance + elapsed * _RELOAD_SHARE, 1.0)
-        due_if_before = time.monotonic() - self._db.config.min_file_process_interval
+        interval = max(self._db.config.min_file_process_interval, 1)
+        rate = max(_RELOADS_PER_INTERVAL, len(self._known) / _MOST_INTERVALS) / interval
+        self._allowance = min(self._allowance, 0) + min(elapsed, 2)
+        due_if_before = time.monotonic() - interval
         for path, loaded_at in list(self._turns.items()):
             if loaded_at > due_if_before or self._allowance <= 0:
                 break
             del self._turns[path]
             if (file := self._known.get(path)) and (file.duration or file.error):
-                self._allowance -= file.duration + _FORK_COST
+                self._allowance -= max(1 / rate, file.duration / _RELOAD_SHARE)
                 self._queue[path] = None
 
     def has_changed(self, path: str, since: datetime) -> bool:

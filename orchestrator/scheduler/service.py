@@ -1,5 +1,6 @@
 """The scheduler as a service: waits to lead, leads, rides out outages, and obeys signals."""
 
+import gc
 import logging
 import time
 from collections.abc import Callable
@@ -38,6 +39,7 @@ class Service:
     def run(self) -> bool:
         """Returns once it is told to stop; True if that was to be started again."""
         self._signals.listen()
+        gc.freeze()  # Or each full collection would hold up the loop to walk what was imported.
         while not self._signals.is_over():
             try:
                 self._serve()

@@ -20,7 +20,7 @@ from orchestrator.model.messages import PullItem, PullXComs, Report
 from orchestrator.model.records import new_run
 from orchestrator.model.schedule import Interval, RunPlan, Semantics
 from orchestrator.model.states import RunType, TaskState
-from orchestrator.sdk import channel, scope
+from orchestrator.sdk import channel, scope, to_spec
 from orchestrator.worker import attempt, callbacks, logs, results
 
 _TIMES = 9  # Python 3.11 specialises a function after its eighth call.
@@ -83,3 +83,4 @@ def _run_a_task(code: CodeType) -> None:
     for each in (ti.task, ti.task.dag.get_task("step"), bash.subprocess_hook):
         each.log.info("%s", each)
     logs.flush()
+    wire.frame(to_spec.describe(ti.task.dag))

@@ -124,6 +124,7 @@ def test_a_folder_that_is_swapped_through_a_link(home):
 
 def test_a_backup_taken_while_running_restores(any_home, request):
     home = any_home
+    home.configure(scheduler__task_instance_heartbeat_timeout=1)
     home.cli("variables set word kept")
     home.write("gated.py", gated("if ti.try_number == 1: gate('start')", "retries=1"))
     home.start()
@@ -134,7 +135,6 @@ def test_a_backup_taken_while_running_restores(any_home, request):
     home.close()
     url = None if home.db.is_sqlite else request.getfixturevalue("postgres").new_database()
     with closing(Home(home.path.with_name("restored"), url)) as restored:
-        restored.configure(scheduler__task_instance_heartbeat_timeout=0)
         shutil.copy(home.path / "orchestrator.key", restored.path)
         shutil.copy(home.dags / "gated.py", restored.dags)
         if url:

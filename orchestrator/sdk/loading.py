@@ -7,7 +7,7 @@ from orchestrator.config.dag_folder import may_hold_dags
 from orchestrator.model.errors import Invalid, OrchestratorError
 from orchestrator.model.spec import DagSpec
 from orchestrator.rules import storable
-from orchestrator.sdk import bytecode, importing, runtime
+from orchestrator.sdk import bytecode, importing, masking, runtime
 from orchestrator.sdk.dag import DAG
 from orchestrator.sdk.exceptions import AirflowException
 from orchestrator.sdk.to_spec import describe
@@ -37,9 +37,9 @@ def read(file: str, safe_mode: bool | None = None) -> Contents:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        return Contents({}, (), storable.text(_explain(error, path)))
+        return Contents({}, (), _fit_to_show(_explain(error, path)))
     errors = (_explain(error, dag.fileloc, dag) for dag, error in refused.items())
-    return Contents(dags, tuple(specs), storable.text("\n".join(errors)) or None)
+    return Contents(dags, tuple(specs), _fit_to_show("\n".join(errors)) or None)
 
 
 def _is_worth_running(path: str, safe_mode: bool | None) -> bool:
@@ -52,6 +52,13 @@ def _is_worth_running(path: str, safe_mode: bool | None) -> bool:
     if b"\0" in content:
         raise Invalid("It holds NUL bytes, as UTF-16 does. Save it again as UTF-8.")
     return True
+
+
+def _fit_to_show(text: str) -> str:
+    text = storable.text(masking.mask(text))
+    if len(text) > _LONGEST_ERROR:
+        return f"{text[: _LONGEST_ERROR // 2]}\n[...]\n{text[-_LONGEST_ERROR // 2 :]}"
+    return text
 
 
 def _explain(error: BaseException, path: str, dag: DAG | None = None) -> str:

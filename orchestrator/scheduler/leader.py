@@ -59,6 +59,7 @@ def term(db: Database, leadership: Leadership, scope: Scope) -> Iterator["Leader
         dispatcher = stack.enter_context(closing(Dispatcher(db))) if is_remote else None
         leader = Leader(db, leadership, host, chores, scope, dispatcher)
         stack.callback(leader.watcher.close)
+        leader.watcher.follow_folders()  # Now, while the pool is still starting.
         yield leader
         with db.write() as c:
             meta.remove(c, workers.LEADER)

@@ -27,6 +27,7 @@ from orchestrator.model.spool import new_token
 from orchestrator.rules import semantics
 from orchestrator.rules.admission import Slots
 from orchestrator.scheduler import attempts, instances, run_admission
+from orchestrator.scheduler.blame import blaming
 from orchestrator.scheduler.board import ActiveDag, Board, Effects
 from orchestrator.scheduler.runs import advance, close_run, open_run
 from orchestrator.store import backfills, callbacks, changes, dags, pools, runs
@@ -95,7 +96,8 @@ class Engine:
         reviewed, board.to_review = board.to_review, {}
         for dag in reviewed:
             if board.dags.get(dag.record.dag_id) is dag:
-                run_admission.review(board, dag)
+                with blaming(dag.record):
+                    run_admission.review(board, dag)
                 self._start_callbacks(dag)
         self._advance()
         self._end_unclaimed()
@@ -129,7 +131,8 @@ class Engine:
         while board.to_advance:
             active = next(iter(board.to_advance))
             if active.is_open:
-                advance(board, active)
+                with blaming(active.dag.record):
+                    advance(board, active)
             del board.to_advance[active]
 
     def _apply(self, inbox: list[Change], news: News) -> None:
@@ -187,7 +190,9 @@ class Engine:
         for batch in in_batches(sorted(pks & runs_in_play(board.c))):
             for run in runs.find(board.c, FindRuns(pks=tuple(batch))):
                 if run.options.tested_by == board.scope.tested_by:
-                    open_run(board, self._dag(run.dag_id), run)
+                    dag = self._dag(run.dag_id)
+                    with blaming(dag.record):
+                        open_run(board, dag, run)
         orphaned = (token for token, each in board.attempts.items() if not each.active.is_open)
         board.effects.stops += orphaned
 

@@ -20,6 +20,7 @@ from orchestrator.host.heartbeat import Heartbeat
 from orchestrator.host.host import Host
 from orchestrator.model.jobs import NeverStarted, Outcome, Result
 from orchestrator.scheduler import recovery
+from orchestrator.scheduler.blame import Suspects
 from orchestrator.scheduler.board import Effects, Scope
 from orchestrator.scheduler.chores import Chores
 from orchestrator.scheduler.engine import News
@@ -46,7 +47,9 @@ def folder_name(config: Config) -> str:
 
 
 @contextmanager
-def term(db: Database, leadership: Leadership, scope: Scope) -> Iterator["Leader"]:
+def term(
+    db: Database, leadership: Leadership, scope: Scope, suspects: Suspects | None = None
+) -> Iterator["Leader"]:
     """Takes over an acquired Leadership. On leaving, tasks keep running, for the next leader."""
     with ExitStack() as stack:
         stack.callback(leadership.release)
@@ -57,7 +60,7 @@ def term(db: Database, leadership: Leadership, scope: Scope) -> Iterator["Leader
         chores = stack.enter_context(closing(Chores()))
         is_remote = db.config.executor == "celery"
         dispatcher = stack.enter_context(closing(Dispatcher(db))) if is_remote else None
-        leader = Leader(db, leadership, host, chores, scope, dispatcher)
+        leader = Leader(db, leadership, host, chores, scope, dispatcher, suspects or Suspects())
         stack.callback(leader.watcher.close)
         leader.watcher.follow_folders()  # Now, while the pool is still starting.
         yield leader
@@ -74,13 +77,14 @@ class Leader(Loop):
         chores: Chores,
         scope: Scope,
         dispatcher: Dispatcher | None,
+        suspects: Suspects,
     ) -> None:
         super().__init__(db, host, scope, runs_locally=dispatcher is None)
         self._dispatcher = dispatcher
         self.chores = chores
         self.is_stopping = False
         self._leadership = leadership
-        self._loader = Loader(db, host)
+        self._loader = Loader(db, host, suspects)
         self._sweep = recovery.Sweep(host, self.board)
         self._is_sweep_due = True
         self._ticked_at = time.monotonic()

@@ -14,6 +14,7 @@ from orchestrator.host.folder import Folder, Load
 from orchestrator.host.host import Host
 from orchestrator.model.errors import Invalid
 from orchestrator.model.jobs import Loaded, NeverStarted, Result
+from orchestrator.scheduler.blame import Suspects
 from orchestrator.store import dags, meta
 from orchestrator.store.database import Database
 
@@ -28,15 +29,16 @@ _BATCH = 16
 
 
 class Loader:
-    def __init__(self, db: Database, host: Host) -> None:
+    def __init__(self, db: Database, host: Host, suspects: Suspects) -> None:
         self._db = db
+        self._suspects = suspects
         self._host = host
         with db.read() as c:
             imported = meta.imported_dialect(c)
             self._known = {file.path: file for file in dags.files(c)}
             loaded_with = meta.get(c, meta.LOADED_WITH)
         self._folder = Folder(db.config, imported)
-        self._queue: dict[str, None] = {}
+        self._queue = dict.fromkeys(fault.dag.file for fault in suspects.set_aside)
         self._loads: dict[str, Load] = {}  # By token.
         self._loaded: list[tuple[str, Loaded]] = []
         self._gone: list[str] = []
@@ -122,7 +124,7 @@ class Loader:
         if isinstance(result, NeverStarted) or getattr(result, "with_worker", False):
             self._queue[load.job.file] = None
         else:
-            self._loaded.append((load.job.file, load.outcome(result)))
+            self._loaded.append((load.job.file, self._suspects.vet(load.outcome(result))))
         return True
 
     def record(self, c: Connection, now: datetime) -> set[str]:

@@ -12,6 +12,7 @@ from orchestrator.host import log_server
 from orchestrator.host.signals import Signals
 from orchestrator.model.errors import OrchestratorError, Unavailable
 from orchestrator.model.records import Worker
+from orchestrator.scheduler.blame import DagFault, Suspects
 from orchestrator.scheduler.board import Scope
 from orchestrator.scheduler.leader import Leader, term
 from orchestrator.scheduler.standby import standing_by
@@ -35,6 +36,7 @@ class Service:
         self._signals = Signals(may_restart)
         self._db: Database | None = None
         self._outage: str | None = None
+        self._suspects = Suspects()
 
     def run(self) -> bool:
         """Returns once it is told to stop; True if that was to be started again."""
@@ -51,6 +53,9 @@ class Service:
                 self._report_outage(
                     f"{error.strerror}: {error.filename or 'a system call failed'}."
                 )
+            except DagFault as fault:
+                self._suspects.note(fault)
+                self._report_outage(str(fault), exc_info=True)
             except Exception as error:
                 self._report_outage(f"The scheduler failed with {error!r}.", exc_info=True)
         return not self._signals.stops
@@ -67,7 +72,7 @@ class Service:
             with standing_by(self._config):
                 if not self._await_lead(db, lock):
                     return
-        with term(db, lock, Scope()) as leader:
+        with term(db, lock, Scope(), self._suspects) as leader:
             self._signals.wake = partial(leader.chores.soon, _nothing)
             self._lead(leader)
 

@@ -1,5 +1,6 @@
 """A database, disk, clock or DAG folder that fails pauses work, and work resumes by itself."""
 
+import json
 import select
 import shutil
 import sqlite3
@@ -8,6 +9,7 @@ import time
 from contextlib import closing
 
 import psutil
+import pytest
 import time_machine
 
 from orchestrator.scheduler.chores import Chores
@@ -169,3 +171,29 @@ def test_old_runs_and_their_logs_go_by_command_and_by_setting(any_home):
     home.configure(orchestrator__retention_days=30)
     home.start()
     home.wait_for(lambda: left() == (1, 1), "retention")
+
+
+WITH_A_BUG = """
+from orchestrator.cli import main
+from orchestrator.scheduler import {module} as module
+
+def faulty(board, first, *more, real=module.{name}):
+    if getattr(first, "dag", first).record.dag_id == "cursed":
+        raise ZeroDivisionError
+    return real(board, first, *more)
+
+module.{name} = faulty
+main()
+"""
+
+
+@pytest.mark.parametrize(("module", "name"), [("planning", "next_plan"), ("instances", "decide")])
+def test_a_bug_that_one_dag_brings_out_stops_no_other(home, module, name):
+    home.write("cursed.py", gated("pass").replace('DAG("gated"', 'DAG("cursed"'))
+    home.command[1:] = ["-c", WITH_A_BUG.format(module=module, name=name)]
+    home.start()
+    said(home, "file.broken")
+    home.write("gated.py", gated("pass"))
+    assert outcome(home) == ("success", 1)
+    [broken] = json.loads(home.cli("dags list-import-errors -o json", code=1).stdout)
+    assert "failed on the DAG 'cursed' with ZeroDivisionError()" in broken["error"]

@@ -1,6 +1,7 @@
 """A service's life as a process: in the background, in parts that are kept alive, restarted."""
 
 import atexit
+import fcntl
 import logging
 import os
 import signal
@@ -13,7 +14,7 @@ from typing import NoReturn
 
 from orchestrator.config import Config
 from orchestrator.config.check import refuse_errors
-from orchestrator.model.errors import Invalid, OrchestratorError
+from orchestrator.model.errors import Conflict, Invalid, OrchestratorError
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +28,9 @@ def settle(in_background: bool, pid_file: str | None, log_file: str | None) -> N
     try:
         output = log_file and os.open(log_file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         if pid_file:
-            Path(pid_file).touch()
+            _claim(pid_file)
     except OSError as error:
-        raise Invalid(f"Cannot write {error.filename}: {error.strerror}.") from None
+        raise Invalid(f"Cannot write {error.filename or pid_file}: {error.strerror}.") from None
     if not os.environ.pop(_RESTARTED, None) and in_background:
         if os.fork():
             os._exit(0)
@@ -41,6 +42,17 @@ def settle(in_background: bool, pid_file: str | None, log_file: str | None) -> N
     if pid_file:
         Path(pid_file).write_text(f"{os.getpid()}\n")
         atexit.register(Path(pid_file).unlink, missing_ok=True)
+
+
+def _claim(pid_file: str) -> None:
+    """Locked for as long as the service lives, so a second one cannot overwrite or remove it."""
+    try:
+        fcntl.flock(os.open(pid_file, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise Conflict(
+            f"{pid_file} belongs to process {Path(pid_file).read_text().strip()}, which is "
+            "running. Stop that first, or name another file with --pid."
+        ) from None
 
 
 def may_restart() -> bool:

@@ -4,13 +4,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
+from orchestrator.actions.details import BUNDLE, details_of, fileloc
 from orchestrator.cli import options, session
 from orchestrator.cli.output import confirm, counted, iso, print_rows, say, warn
 from orchestrator.cli.scanning import scan
 from orchestrator.model.errors import Invalid, did_you_mean
 from orchestrator.model.records import Dag
-from orchestrator.model.schedule import Never
 from orchestrator.rules import schedules
 from orchestrator.store import dags
 from orchestrator.store.database import Database
@@ -97,10 +98,10 @@ def list_assets(form: str) -> None:
 def _summary(db: Database, dag: Dag) -> dict[str, Any]:
     return {
         "dag_id": dag.dag_id,
-        "fileloc": session.fileloc(db, dag),
+        "fileloc": fileloc(db.config.dags_folder, dag),
         "owners": dag.spec.owners,
         "is_paused": dag.is_paused,
-        "bundle_name": options.BUNDLE,
+        "bundle_name": BUNDLE,
         "bundle_version": None,
     }
 
@@ -111,43 +112,20 @@ def _details(db: Database, outline: Dag) -> dict[str, Any]:
     with db.read() as c:
         file = dags.file(c, outline.file)
         dag = (None if outline.spec.tasks else dags.get(c, outline.dag_id)) or outline
-    spec = dag.spec
     plan = dag.next_run
     if not plan and dag.is_active and not dag.is_broken:
         plan = next(timetables.upcoming(db, dag, datetime.now(UTC)), None)
-    interval = plan.interval if plan else None
-    date, run_after = (iso(plan.logical_date), iso(plan.run_after)) if plan else (None, None)
-    summary = schedules.summary(spec)
+    shared = asdict(details_of(db.config, dag, file, plan))
+    summary = schedules.summary(dag.spec)
     return {
-        **_summary(db, dag),
-        "dag_display_name": spec.display_name or dag.dag_id,
-        "description": spec.description,
-        "tags": [{"name": tag} for tag in spec.tags],
-        "relative_fileloc": dag.file,
-        "is_active": dag.is_active,
-        "is_stale": not dag.is_active,
-        "has_import_errors": dag.is_broken,
-        "last_parsed_time": file and iso(file.loaded_at),
-        "last_parse_duration": file and file.duration,
+        **{
+            name: iso(each) if isinstance(each, datetime) else each for name, each in shared.items()
+        },
+        "tags": [{"name": tag} for tag in dag.spec.tags],
         "dialect": dag.semantics.dialect,
         "schedule_interval": None if summary == "None" else summary,
         "timetable_summary": summary,
-        "timetable_description": schedules.in_words(spec),
-        "is_backfillable": not isinstance(spec.schedule, Never),
-        "catchup": dag.semantics.catchup_default if spec.catchup is None else spec.catchup,
-        "max_active_tasks": spec.max_active_tasks,
-        "max_active_runs": spec.max_active_runs,
-        "max_consecutive_failed_dag_runs": spec.max_consecutive_failed_dag_runs,
-        "has_task_concurrency_limits": any(
-            (task.max_active_tis_per_dag, task.max_active_tis_per_dagrun) != (None, None)
-            for task in spec.tasks
-        ),
-        "next_dagrun": date,
-        "next_dagrun_logical_date": date,
-        "next_dagrun_data_interval_start": interval and iso(interval.start),
-        "next_dagrun_data_interval_end": interval and iso(interval.end),
-        "next_dagrun_create_after": run_after,
-        "next_dagrun_run_after": run_after,
-        "is_subdag": False,
-        **dict.fromkeys(("root_dag_id", "file_token", "last_expired", "default_view")),
+        "catchup": schedules.Timeline(dag.spec, dag.semantics).catchup,
+        "file_token": None,
+        "default_view": None,
     }

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import click
 
+from orchestrator.actions.details import BUNDLE
 from orchestrator.cli import options, session
 from orchestrator.cli.output import counted, print_rows, say
 from orchestrator.cli.scanning import scan
@@ -68,7 +69,7 @@ def list_import_errors(subdir: str | None, form: str) -> None:
             errors = [(file.path, file.error or "") for file in dags.broken_files(c)]
     folder = db.config.dags_folder
     rows = [
-        {"filepath": os.path.join(folder, path), "error": error, "bundle_name": options.BUNDLE}
+        {"filepath": os.path.join(folder, path), "error": error, "bundle_name": BUNDLE}
         for path, error in errors
     ]
     print_rows(rows, form, ("filepath", "error"))

@@ -69,6 +69,8 @@ def named(name: str, *, required: bool = True) -> Callable[[F], F]:
 
 
 def _check_bundle(ctx: click.Context, param: click.Parameter, names: tuple[str, ...]) -> None:
+    from orchestrator.actions.details import BUNDLE
+
     if set(names) - {BUNDLE}:
         raise click.BadParameter(f"the only bundle is {BUNDLE!r}. Use -S for another folder.")
 
@@ -102,7 +104,6 @@ def folder_option(*flags: str) -> Callable[[F], F]:
     return click.option(*flags, "subdir", metavar="PATH", callback=_resolve_subdir, help=help)
 
 
-BUNDLE = "dags-folder"
 COUNT = click.IntRange(1, 2**31 - 1)
 bare_subdir = folder_option("-S", "--subdir")
 dag_id = named("dag_id")

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from operator import attrgetter
-from pathlib import Path
 from typing import Any, Literal
 
 from msgspec.structs import asdict
@@ -12,9 +11,10 @@ from starlette.responses import PlainTextResponse, Response
 
 from orchestrator.actions import catalog
 from orchestrator.actions import dags as acting
+from orchestrator.actions.details import BUNDLE, Details, details_of
 from orchestrator.model.errors import Invalid
 from orchestrator.model.records import Dag
-from orchestrator.model.schedule import Continuous, Every, Never, Once, RelativeDelta
+from orchestrator.model.schedule import Every, Never, RelativeDelta
 from orchestrator.model.spec import AliasRef, AssetCondition, AssetLogic, AssetRef
 from orchestrator.model.states import RunState
 from orchestrator.rules import schedules
@@ -28,8 +28,6 @@ from orchestrator.web.api.paging import Many, Paging, patterns, query_of
 from orchestrator.web.routing import Call
 from orchestrator.web.secrets import for_api
 
-BUNDLE = "dags-folder"
-
 
 class Tag(Answer, kw_only=True):
     name: str
@@ -37,42 +35,13 @@ class Tag(Answer, kw_only=True):
     dag_display_name: str
 
 
-class DagAnswer(Answer, kw_only=True):
-    dag_id: str
-    dag_display_name: str
-    description: str | None
-    owners: tuple[str, ...]
+class DagAnswer(Details, kw_only=True):
     tags: list[Tag]
-    is_paused: bool
-    is_active: bool
-    is_stale: bool
-    has_import_errors: bool
-    fileloc: str
-    relative_fileloc: str
     file_token: str
-    last_parsed_time: datetime | None
-    last_parse_duration: float | None
     schedule_interval: dict[str, Any] | None
     timetable_summary: str | None
-    timetable_description: str
     timetable_periodic: bool
-    is_backfillable: bool
-    max_active_runs: int
-    max_active_tasks: int
-    max_consecutive_failed_dag_runs: int
-    has_task_concurrency_limits: bool
-    next_dagrun: datetime | None
-    next_dagrun_logical_date: datetime | None
-    next_dagrun_data_interval_start: datetime | None
-    next_dagrun_data_interval_end: datetime | None
-    next_dagrun_create_after: datetime | None
-    next_dagrun_run_after: datetime | None
     # What does not vary here.
-    bundle_name: str = BUNDLE
-    bundle_version: None = None
-    is_subdag: bool = False
-    root_dag_id: None = None
-    last_expired: None = None
     timetable_partitioned: bool = False
     allowed_run_types: None = None
 
@@ -104,42 +73,16 @@ class Dags(Answer, kw_only=True):
 
 
 def _answer(c: Connection, call: Call, dag: Dag) -> DagAnswer:
-    spec, file, plan = dag.spec, dags.file(c, dag.file), dag.next_run
-    name, relative = spec.display_name or dag.dag_id, Path(dag.file, spec.member or "")
-    is_periodic = not isinstance(spec.schedule, Never | Once | Continuous)
+    details = details_of(call.config, dag, dags.file(c, dag.file), dag.next_run)
+    spec, name = dag.spec, details.dag_display_name
     summary = None if spec.schedule == Never() and not spec.assets else schedules.summary(spec)
     return DagAnswer(
-        dag_id=dag.dag_id,
-        dag_display_name=name,
-        description=spec.description,
-        owners=spec.owners,
+        **asdict(details),
         tags=[Tag(name=tag, dag_id=dag.dag_id, dag_display_name=name) for tag in spec.tags],
-        is_paused=dag.is_paused,
-        is_active=dag.is_active,
-        is_stale=not dag.is_active,
-        has_import_errors=dag.is_broken,
-        fileloc=str(call.config.dags_folder / relative),
-        relative_fileloc=str(relative),
         file_token=dag.dag_id,
-        last_parsed_time=file.loaded_at if file else None,
-        last_parse_duration=file.duration if file else None,
         schedule_interval=_schedule_interval(dag, summary),
         timetable_summary=summary,
-        timetable_description=schedules.in_words(spec),
-        timetable_periodic=is_periodic,
-        is_backfillable=is_periodic,
-        max_active_runs=spec.max_active_runs,
-        max_active_tasks=spec.max_active_tasks,
-        max_consecutive_failed_dag_runs=spec.max_consecutive_failed_dag_runs,
-        has_task_concurrency_limits=any(
-            task.max_active_tis_per_dag or task.max_active_tis_per_dagrun for task in spec.tasks
-        ),
-        next_dagrun=plan.logical_date if plan else None,
-        next_dagrun_logical_date=plan.logical_date if plan else None,
-        next_dagrun_data_interval_start=plan.interval.start if plan and plan.interval else None,
-        next_dagrun_data_interval_end=plan.interval.end if plan and plan.interval else None,
-        next_dagrun_create_after=plan.run_after if plan else None,
-        next_dagrun_run_after=plan.run_after if plan else None,
+        timetable_periodic=details.is_backfillable,
     )
 
 

@@ -8,11 +8,11 @@ from zlib import crc32
 from starlette.responses import Response
 
 from orchestrator import __version__
+from orchestrator.actions.details import BUNDLE
 from orchestrator.actions.explain import scheduler_is_alive
 from orchestrator.model.errors import NotFound, Unavailable
 from orchestrator.store import dags, listings, workers
 from orchestrator.store.listings import Condition, Query, among
-from orchestrator.web.api.dags import BUNDLE
 from orchestrator.web.api.endpoint import Answer, Input, Serial, as_json, version_of
 from orchestrator.web.api.paging import Many, Paging, patterns, query_of
 from orchestrator.web.routing import Call

@@ -29,14 +29,15 @@ def migrate() -> None:
 @options.harmless("-t", "--migration-wait-timeout", takes_value=True)
 def check(retry: int, retry_delay: float) -> None:
     """Exit with 0 if the database can be reached, else with 1."""
-    for _ in range(retry):
+    for tries_left in range(retry, -1, -1):
         try:
-            session.database()
-            break
+            say(f"The database {session.database()} answers.")
+            return
         except Unavailable as error:
+            if not tries_left:
+                raise
             say(f"{error} Trying again in {retry_delay:g} s.")
             time.sleep(retry_delay)
-    say(f"The database {session.database()} answers.")
 
 
 @click.command()

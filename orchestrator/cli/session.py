@@ -22,22 +22,29 @@ from orchestrator.model.records import Dag, Run
 from orchestrator.store import dags, runs
 from orchestrator.store.database import Database
 from orchestrator.store.schema import open_database
+from orchestrator.takeover import guard
 
 
 def database() -> Database:
-    """Open until the command ends."""
-    db = open_database(Config())
-    click.get_current_context().call_on_close(db.close)
+    """Open until the command ends. It never imports Airflow's history."""
+    db = _open()
+    if guard.is_history_missing(db):
+        warn("Airflow's data is not imported yet. To see it, run `orchestrator db import-airflow`.")
     return db
 
 
 def database_to_change(dry_run: bool = False, *, schedules: bool = False) -> Database:
     """For a command that changes DAGs or runs, and so has to know what Airflow has run."""
-    from orchestrator.takeover import guard
+    if dry_run:
+        return database()
+    db = _open()
+    (guard.before_scheduling if schedules else guard.import_if_behind)(db)
+    return db
 
-    db = database()
-    if not dry_run:
-        (guard.before_scheduling if schedules else guard.import_if_behind)(db)
+
+def _open() -> Database:
+    db = open_database(Config())
+    click.get_current_context().call_on_close(db.close)
     return db
 
 
@@ -126,10 +133,6 @@ def find_run(db: Database, dag_id: str, which: str) -> Run:
     """By run id, or else by logical date."""
     with db.read() as c:
         return runs.get(c, dag_id, which) or get_run(c, dag_id, as_date(which) or which)
-
-
-def fileloc(db: Database, dag: Dag) -> str:
-    return os.path.join(db.config.dags_folder, dag.file, *filter(None, [dag.spec.member]))
 
 
 def warn_if_no_scheduler(db: Database) -> None:

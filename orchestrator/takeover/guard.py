@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from orchestrator.config import Config
 from orchestrator.model.errors import Conflict, Invalid, Unavailable
+from orchestrator.store import meta
 from orchestrator.store.database import Database
 from orchestrator.takeover.source import Source, instant, locate, open_source
 
@@ -29,6 +30,17 @@ def import_if_behind(db: Database) -> None:
     if url := locate(db):
         with open_source(url, db.config) as source:
             _catch_up(db, source)
+
+
+def is_history_missing(db: Database) -> bool:
+    """Whether Airflow has a database here, and nothing was ever imported."""
+    with db.read() as c:
+        if meta.imported_dialect(c):
+            return False
+    if url := locate(db):
+        with suppress(Unavailable, Invalid), open_source(url, db.config) as source:
+            return source.has("dag_run")
+    return False
 
 
 def refuse_if_airflow_schedules(db: Database) -> None:

@@ -75,6 +75,26 @@ def test_the_daemon_imports_by_itself_and_runs_only_what_airflow_had_not(airflow
     assert airflow.contents() == before
 
 
+@pytest.mark.parametrize("airflow", ["2.11", "3.3 postgres"], indirect=True)
+def test_reading_before_the_import_says_what_is_missing(airflow):
+    hint = "`orchestrator db import-airflow`"
+    for line in (
+        "dags list-runs sales_daily",
+        "db check --retry 1",
+        "dags clear stock_paused -n -s now",
+    ):
+        assert airflow.cli(line).stderr.count(hint) == 1, line
+    assert not airflow.runs("sales_daily")
+    assert hint not in airflow.cli("dags pause sales_daily").stderr
+    assert hint not in airflow.cli("status").stderr
+
+
+@pytest.mark.parametrize("content", ["", "no database"])
+def test_an_airflow_db_without_history_gives_no_hint(home, content):
+    (home.path / "airflow.db").write_text(content)
+    assert home.cli("pools list").stderr == ""
+
+
 def test_a_backfill_sees_the_history_that_was_not_imported_yet(airflow):
     airflow.cli("dags backfill stock_paused -s 2024-01-01 -e 2024-01-03")
     assert [run.run_type for run in airflow.runs("stock_paused")] == [

@@ -7,9 +7,9 @@ import click
 
 from orchestrator.actions import retention
 from orchestrator.cli import options, session
-from orchestrator.cli.output import confirm, say
+from orchestrator.cli.output import confirm, say, warn
 from orchestrator.config.declaration import words
-from orchestrator.model.errors import Invalid
+from orchestrator.model.errors import Invalid, did_you_mean
 
 # Airflow's other tables have nothing to match them here.
 _TABLES = {
@@ -51,6 +51,9 @@ def clean(
     named, only, spared = words(tables), words(dag_ids), words(exclude_dag_ids)
     if "task_instance" in named and "dag_run" not in named:
         raise Invalid("Task instances are removed only with their runs. Add dag_run to --tables.")
+    for table in named:
+        if table not in (*_TABLES, "task_instance"):
+            warn(f"There is no table {table!r} to clean here.{did_you_mean(table, _TABLES)}")
     kinds = {kind for table in named or _TABLES for kind in _TABLES.get(table, ())}
     if only or spared:
         kinds &= {"runs", "xcoms"}

@@ -11,7 +11,7 @@ import yaml
 from orchestrator import __version__
 from orchestrator.cli import manual
 from orchestrator.cli.drawing import draw
-from orchestrator.model.schedule import Every, Interval, Never
+from orchestrator.model.schedule import Every, Interval, Never, Once
 from orchestrator.model.spec import AssetRef, DagSpec, Fixed, ParamSpec
 from orchestrator.rules.graph import Graph
 from orchestrator.store import assets, dags
@@ -293,6 +293,18 @@ def test_details_carries_the_keys_of_both_versions(history):
         "False",
         "0 0 * * *",
     )
+
+
+def test_details_of_a_zipped_dag_that_runs_once(stage):
+    stage.dag(schedule=Once(), member="inner.py")
+    [row] = stage.json("dags details etl")
+    assert (row["is_backfillable"], row["relative_fileloc"]) == ("False", "etl.py/inner.py")
+
+
+def test_clean_names_a_table_that_it_passes_over(stage):
+    said = stage.cli("db clean --before now --tables dag_runs,log --dry-run").stderr
+    assert "no table 'dag_runs'" in said
+    assert "Did you mean 'dag_run'" in said
 
 
 def test_status(any_stage):

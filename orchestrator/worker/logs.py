@@ -111,7 +111,6 @@ class _Pump:
 
     def __init__(self, *descriptors: int) -> None:
         self._owner = os.getpid()
-        self._descriptors = descriptors
         self._control, control = socket.socketpair()
         self._control.settimeout(None)  # Whatever default the user's code has set.
         control.settimeout(None)

@@ -26,9 +26,9 @@ from orchestrator.store import dags, listings, xcoms
 from orchestrator.store.listings import Query
 from orchestrator.web.api.endpoint import Answer, Input, masked, version_of
 from orchestrator.web.api.instances import DagKey, RunKey, TaskInstances, check_path, duration
-from orchestrator.web.api.outputs import xcom_values
 from orchestrator.web.api.paging import ANY, Many, Paging, named, patterns, query_of, ranges
 from orchestrator.web.api.repairs import LISTED, Note, changed
+from orchestrator.web.api.xcoms import xcom_values
 from orchestrator.web.routing import Call, Role
 from orchestrator.web.secrets import for_api
 

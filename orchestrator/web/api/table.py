@@ -5,12 +5,13 @@ from orchestrator.web.api import (
     backfills,
     dags,
     instances,
+    logs,
     monitor,
-    outputs,
     repairs,
     resources,
     runs,
     tasks,
+    xcoms,
 )
 from orchestrator.web.api.endpoint import Endpoint
 from orchestrator.web.routing import Role
@@ -49,9 +50,9 @@ ENDPOINTS = [
     Endpoint("GET", f"{_RUN}/taskInstances", _VIEWER, instances.get_task_instances),
     Endpoint("POST", f"{_RUN}/taskInstances/list", _VIEWER, instances.get_task_instances_batch),
     Endpoint("GET", f"{_TASK}/listMapped", _VIEWER, instances.get_task_instances),
-    Endpoint("GET", f"{_TASK}/logs/{{try_number}}", _VIEWER, outputs.get_log),
-    Endpoint("GET", f"{_TASK}/xcomEntries", _VIEWER, outputs.get_xcom_entries),
-    Endpoint("GET", f"{_TASK}/xcomEntries/{{xcom_key}}", _VIEWER, outputs.get_xcom_entry),
+    Endpoint("GET", f"{_TASK}/logs/{{try_number}}", _VIEWER, logs.get_log),
+    Endpoint("GET", f"{_TASK}/xcomEntries", _VIEWER, xcoms.get_xcom_entries),
+    Endpoint("GET", f"{_TASK}/xcomEntries/{{xcom_key}}", _VIEWER, xcoms.get_xcom_entry),
     *_of_instance(_TASK),
     *_of_instance(f"{_TASK}/{{map_index}}"),
     Endpoint("POST", f"{_DAG}/clearTaskInstances", _USER, repairs.clear_task_instances),

@@ -1,4 +1,4 @@
-"""What a task leaves behind: its logs and its XComs."""
+"""Streams a try's log, in the forms that Airflow's clients read."""
 
 import json
 import re
@@ -8,23 +8,15 @@ from datetime import datetime
 from itertools import chain
 from typing import Annotated, Any
 
-from msgspec import UNSET, Meta
-from msgspec.structs import replace
+from msgspec import Meta
 from starlette.responses import Response, StreamingResponse
 
 from orchestrator.actions import logs
-from orchestrator.actions.lookup import get_run
-from orchestrator.actions.selection import runs_by_pk
 from orchestrator.model.errors import NotFound
-from orchestrator.model.messages import PullXComs
-from orchestrator.model.records import Run, XCom
 from orchestrator.model.states import TaskState
-from orchestrator.store import listings, xcoms
-from orchestrator.web.api.endpoint import Answer, Int, version_of
-from orchestrator.web.api.instances import InstanceKey, Names, TryKey, check_path, find
-from orchestrator.web.api.paging import Paging, patterns, query_of, ranges
-from orchestrator.web.routing import Call, Role
-from orchestrator.web.secrets import xcom_mask
+from orchestrator.web.api.endpoint import version_of
+from orchestrator.web.api.instances import TryKey, find
+from orchestrator.web.routing import Call
 
 _LINE = re.compile(
     r"\[(?P<timestamp>[\dT:.+-]{20,35})\] \{(?P<logger>[^}]{0,200})\} (?P<level>\w+) - "
@@ -113,83 +105,3 @@ def _event(line: str) -> Any:
             if isinstance(written.get("event"), str):
                 return written
     return {"event": line}
-
-
-class XComAnswer(Answer, kw_only=True):
-    key: str
-    timestamp: datetime
-    dag_id: str
-    dag_display_name: str
-    run_id: str
-    task_id: str
-    task_display_name: str
-    map_index: int
-    logical_date: datetime | None
-    execution_date: datetime
-    run_after: datetime
-    value: Any = UNSET  # Not in lists.
-
-
-class XComEntries(Answer, kw_only=True):
-    xcom_entries: list[XComAnswer]
-    total_entries: int
-
-
-def _answer(names: Names, run: Run, xcom: XCom) -> XComAnswer:
-    return XComAnswer(
-        key=xcom.key,
-        timestamp=xcom.created_at,
-        dag_id=run.dag_id,
-        dag_display_name=names.of(run.dag_id),
-        run_id=run.run_id,
-        task_id=xcom.task_id,
-        task_display_name=names.of(run.dag_id, xcom.task_id),
-        map_index=xcom.map_index,
-        logical_date=run.logical_date,
-        execution_date=run.position,
-        run_after=run.run_after,
-    )
-
-
-@ranges(datetime, "logical_date run_after")
-@patterns("xcom_key run_id task_id")
-class XComFilters(Paging, kw_only=True):
-    dag_id: str
-    dag_run_id: str
-    task_id: str
-    map_index: Int | None = None
-    xcom_key: str | None = None
-
-
-def get_xcom_entries(call: Call, params: XComFilters) -> XComEntries:
-    with call.db.read() as c:
-        found, total = listings.of_xcoms(c, query_of(call, params))
-        if not total:
-            check_path(c, call)
-        names, by_pk = Names(c), runs_by_pk(c, {each.run_pk for each in found})
-        listed = [_answer(names, by_pk[x.run_pk], x) for x in found if x.run_pk in by_pk]
-    return XComEntries(xcom_entries=listed, total_entries=total)
-
-
-def xcom_values(call: Call, found: list[XCom]) -> list[Any]:
-    """Whole for an Op, as `secrets.for_api` has it."""
-    mask = (lambda key, value: value) if call.may(Role.Op) else xcom_mask(call)
-    return [mask(each.key, json.loads(each.value, parse_constant=str)) for each in found]
-
-
-class XComKey(InstanceKey, kw_only=True):
-    xcom_key: str
-    stringify: bool | None = None
-    deserialize: bool = False  # Only user code can, so the value is always as it was stored.
-
-
-def get_xcom_entry(call: Call, params: XComKey) -> XComAnswer:
-    """Unless told otherwise, the value is Python text in version 1, and JSON in version 2."""
-    with call.db.read() as c:
-        run = get_run(c, params.dag_id, params.dag_run_id)
-        which = (params.task_id,), params.xcom_key, (params.map_index,)
-        for xcom in xcoms.pull(c, PullXComs(run.dag_id, run.run_id, *which)):
-            [value] = xcom_values(call, [xcom])
-            as_text = version_of(call) == 1 if params.stringify is None else params.stringify
-            return replace(_answer(Names(c), run, xcom), value=str(value) if as_text else value)
-    raise NotFound(f"Task {params.task_id!r} has no XCom {params.xcom_key!r} in this run.")

@@ -8,8 +8,9 @@ from functools import cached_property
 
 from sqlalchemy import Connection
 
+from orchestrator.actions.wording import counted, instance_name, some_of
 from orchestrator.config import Config
-from orchestrator.model.records import UNMAPPED, Dag, Run, TaskInstance
+from orchestrator.model.records import Dag, Run, TaskInstance
 from orchestrator.model.states import TaskState
 from orchestrator.rules.admission import Claim, Limit, Slots, claims, pool_claim, rank
 from orchestrator.rules.graph import Graph
@@ -89,7 +90,7 @@ class Crowd:
         if pool is None:
             return f"Its pool, {name}, does not exist.", grow
         held = f", held by {holders}" if holders else ""
-        wanted = f"{claim.slots} slot{'s' * (claim.slots != 1)}"
+        wanted = counted(claim.slots, "slot")
         return f"It needs {wanted} of the pool {name}, which has {size:.0f}{held}.", grow
 
 
@@ -98,13 +99,11 @@ def command(*words: str) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
-    found = list(dict.fromkeys(names))
-    more = f" and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
-    return ", ".join(found[:_MOST_NAMED]) + more
+    return some_of(list(dict.fromkeys(names)), _MOST_NAMED)
 
 
 def name_of(instance: TaskInstance) -> str:
-    return instance.task_id + ("" if instance.map_index == UNMAPPED else f"[{instance.map_index}]")
+    return instance_name(instance.task_id, instance.map_index)
 
 
 def _place(run: Run, instance: TaskInstance) -> str:

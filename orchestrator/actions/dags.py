@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.actions.catalog import get_dag
+from orchestrator.actions.wording import counted
 from orchestrator.model.changes import DagChanged
 from orchestrator.model.errors import Conflict
 from orchestrator.model.messages import FindRuns
@@ -37,7 +38,7 @@ class Backlog(Struct, frozen=True):
 
     @property
     def missed_in_words(self) -> str:
-        return f"{'more than ' * self.has_more}{self.missed:,} missed run{'s' * (self.missed != 1)}"
+        return "more than " * self.has_more + counted(self.missed, "missed run")
 
 
 def backlog(db: Database, dag: Dag, upcoming: Upcoming) -> Backlog:

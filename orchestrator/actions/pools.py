@@ -1,7 +1,9 @@
 """Pools."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec import Struct
+from msgspec.structs import asdict
 from sqlalchemy import Connection
 
 from orchestrator.actions.inputs import check_name, check_text
@@ -9,10 +11,26 @@ from orchestrator.model.changes import PoolsChanged
 from orchestrator.model.errors import Conflict, Invalid, NotFound, did_you_mean
 from orchestrator.model.records import Pool
 from orchestrator.model.spec import DEFAULT_POOL
-from orchestrator.store import audit, changes, pools
+from orchestrator.model.states import TaskState
+from orchestrator.store import audit, changes, pools, totals
 from orchestrator.store.database import Database
 
 _MOST_SLOTS = 2**31 - 1
+
+
+class Usage(Struct, kw_only=True):
+    """A pool, and how many of its slots are in which use."""
+
+    name: str
+    slots: int
+    description: str | None
+    include_deferred: bool
+    open_slots: int  # -1 in a pool without a limit.
+    occupied_slots: int
+    running_slots: int
+    queued_slots: int
+    scheduled_slots: int
+    deferred_slots: int
 
 
 def get_pool(c: Connection, name: str) -> Pool:
@@ -20,6 +38,24 @@ def get_pool(c: Connection, name: str) -> Pool:
         return pool
     hint = did_you_mean(name, (each.name for each in pools.everything(c)))
     raise NotFound(f"There is no pool {name!r}.{hint or ' See `orchestrator pools list`.'}")
+
+
+def usage(c: Connection, found: Iterable[Pool]) -> Iterator[Usage]:
+    by_pool = totals.slots_in_use(c)
+    for pool in found:
+        used = by_pool[pool.name]
+        running = used[TaskState.RUNNING] + used[TaskState.RESTARTING]
+        queued, deferred = used[TaskState.QUEUED], used[TaskState.DEFERRED]
+        occupied = running + queued + deferred * pool.include_deferred
+        yield Usage(
+            **asdict(pool),
+            open_slots=-1 if pool.slots < 0 else max(pool.slots - occupied, 0),
+            occupied_slots=occupied,
+            running_slots=running,
+            queued_slots=queued,
+            scheduled_slots=used[TaskState.SCHEDULED],
+            deferred_slots=deferred,
+        )
 
 
 def save(db: Database, by: str, given: Sequence[Pool], *, overwrite: bool = True) -> None:

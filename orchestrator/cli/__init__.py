@@ -64,7 +64,7 @@ _COMMANDS: dict[str, str | click.Command] = {
     "dag-processor": "services:dag_processor",
     "dags": Group("dags", _DAGS, help="List, check, trigger, pause, backfill and repair DAGs."),
     "db": Group("db", _DB, _DB_ALIASES, help="Look after the database."),
-    "doctor": "takeover:doctor",
+    "doctor": "doctor:doctor",
     "info": "config:info",
     "jobs": Group("jobs", {"check": "status:check_jobs"}, help="Probe the scheduler."),
     "logs": "logs:logs",

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from orchestrator.actions import backfill as actions
 from orchestrator.actions.backfill import Preview, Progress, Request
+from orchestrator.actions.wording import counted, some_of
 from orchestrator.cli import options, session
-from orchestrator.cli.output import Row, confirm, counted, iso, print_rows, say, some_of, warn
+from orchestrator.cli.output import Row, confirm, iso, print_rows, say, warn
 from orchestrator.cli.schedule import plan_fields
 from orchestrator.cli.tree import FAILED, Group
 from orchestrator.cli.watching import watch

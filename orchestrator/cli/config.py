@@ -9,8 +9,9 @@ from typing import Any
 import click
 
 from orchestrator import __version__
+from orchestrator.actions.wording import counted
 from orchestrator.cli import options
-from orchestrator.cli.output import counted, print_rows, say
+from orchestrator.cli.output import print_rows, say
 from orchestrator.cli.tree import FAILED, Group
 from orchestrator.config import Config
 from orchestrator.config.declaration import Setting, bare, folder

@@ -11,20 +11,21 @@ from msgspec.structs import replace
 from orchestrator.actions import connections as actions
 from orchestrator.actions import transfer
 from orchestrator.actions.inputs import parse_json
+from orchestrator.actions.wording import counted, some_of
 from orchestrator.cli import options, session
-from orchestrator.cli.output import counted, print_rows, read_file, say, some_of, write_private
+from orchestrator.cli.output import print_rows, read_file, say, write_private
 from orchestrator.cli.secrets import ask_backend
 from orchestrator.cli.tree import Group
 from orchestrator.model.codec import to_json
 from orchestrator.model.errors import Invalid
 from orchestrator.model.records import Connection
 from orchestrator.rules import connection_uri
+from orchestrator.rules.sensitive import MASK
 from orchestrator.store import meta
 from orchestrator.store.database import Database
 
 connections = Group("connections", help="Add, read, import and export Connections.")
 _BRIEF = ("conn_id", "conn_type", "description", "host", "schema", "login", "port")
-_MASK = "***"
 
 
 def _dialect(db: Database) -> int:
@@ -40,10 +41,10 @@ def _extra(connection: Connection) -> Any:
 
 def _masked(connection: Connection) -> Connection:
     extra = _extra(connection)
-    hidden = dict.fromkeys(extra, _MASK) if isinstance(extra, dict) else {}
+    hidden = dict.fromkeys(extra, MASK) if isinstance(extra, dict) else {}
     return replace(
         connection,
-        password=connection.password and _MASK,
+        password=connection.password and MASK,
         extra=to_json(hidden) if hidden else None,
     )
 

@@ -7,8 +7,9 @@ import click
 from msgspec.structs import asdict
 
 from orchestrator.actions.details import BUNDLE, details_of, fileloc
+from orchestrator.actions.wording import counted
 from orchestrator.cli import options, session
-from orchestrator.cli.output import confirm, counted, iso, print_rows, say, warn
+from orchestrator.cli.output import confirm, iso, print_rows, say, warn
 from orchestrator.cli.scanning import scan
 from orchestrator.model.errors import Invalid, did_you_mean
 from orchestrator.model.records import Dag

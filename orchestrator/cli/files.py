@@ -7,8 +7,9 @@ from datetime import timedelta
 import click
 
 from orchestrator.actions.details import BUNDLE
+from orchestrator.actions.wording import counted
 from orchestrator.cli import options, session
-from orchestrator.cli.output import counted, print_rows, say
+from orchestrator.cli.output import coloured, print_rows, say
 from orchestrator.cli.scanning import scan
 from orchestrator.cli.tree import FAILED
 from orchestrator.host.refresh import refresh
@@ -37,8 +38,8 @@ def check(path: str | None, subdir: str | None, strict: bool, form: str) -> None
     if form == "table":
         for level, name, notice in errors + warnings:
             place = f"{name}:{notice.line}" if notice.line else name
-            label = click.style(level, fg="red" if level == "error" else "yellow")
-            click.echo(f"{place}: {label}: " + notice.message.rstrip().replace("\n", "\n    "))
+            message = notice.message.rstrip().replace("\n", "\n    ")
+            click.echo(f"{place}: {coloured(level)}: {message}")
     else:
         rows = (
             {"level": level, "file": name, "line": n.line, "dag_id": n.dag_id, "message": n.message}

@@ -20,6 +20,8 @@ _COLOURS = {
     "running": "cyan",
     "up_for_retry": "yellow",
     "skipped": "magenta",
+    "error": "red",
+    "warning": "yellow",
 }
 
 
@@ -32,23 +34,12 @@ def warn(message: str) -> None:
 
 
 def coloured(state: str | None) -> str:
+    """A state, or the level of a finding."""
     return click.style(str(state), fg=_COLOURS.get(state or ""))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def some_of(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def iso(moment: datetime | None) -> str | None:
     return moment.isoformat() if moment else None
-
-
-def instance_name(task_id: str, map_index: int) -> str:
-    return task_id if map_index < 0 else f"{task_id}[{map_index}]"
 
 
 def confirm(question: str) -> None:

@@ -7,8 +7,9 @@ from msgspec.structs import astuple
 
 from orchestrator.actions import pools as actions
 from orchestrator.actions import transfer
+from orchestrator.actions.wording import counted
 from orchestrator.cli import options, session
-from orchestrator.cli.output import counted, print_rows, read_file, say, write_private
+from orchestrator.cli.output import print_rows, read_file, say, write_private
 from orchestrator.cli.tree import Group, TakesNegatives
 from orchestrator.model.records import Pool
 from orchestrator.store import pools as store

@@ -12,8 +12,9 @@ from orchestrator.actions.inputs import regex
 from orchestrator.actions.lookup import get_instance, get_task, matching_tasks
 from orchestrator.actions.selection import Affected, Selection
 from orchestrator.actions.trigger import trigger
+from orchestrator.actions.wording import counted, instance_name
 from orchestrator.cli import options, session
-from orchestrator.cli.output import confirm, counted, instance_name, print_rows, say, warn
+from orchestrator.cli.output import confirm, print_rows, say, warn
 from orchestrator.cli.tree import FAILED
 from orchestrator.model.errors import Invalid, NotFound
 from orchestrator.model.records import UNMAPPED, Dag, Force, Run, TaskInstance

@@ -9,11 +9,11 @@ import click
 from msgspec import Struct
 
 from orchestrator.actions.lookup import get_run
+from orchestrator.actions.wording import instance_name
 from orchestrator.cli import options, session
 from orchestrator.cli.output import (
     Row,
     confirm,
-    instance_name,
     iso,
     print_document,
     print_rows,

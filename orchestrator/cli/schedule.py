@@ -9,8 +9,9 @@ from operator import attrgetter
 import click
 
 from orchestrator.actions import dags as actions
+from orchestrator.actions.wording import counted, some_of
 from orchestrator.cli import options, session
-from orchestrator.cli.output import Row, confirm, counted, iso, print_rows, say, some_of
+from orchestrator.cli.output import Row, confirm, iso, print_rows, say
 from orchestrator.host import timetables
 from orchestrator.model.records import Dag
 from orchestrator.model.schedule import RunPlan

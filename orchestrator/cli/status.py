@@ -10,8 +10,9 @@ import click
 from sqlalchemy import Connection
 
 from orchestrator.actions.explain import scheduler_is_alive
+from orchestrator.actions.wording import counted, instance_name, some_of
 from orchestrator.cli import options, session
-from orchestrator.cli.output import counted, instance_name, iso, print_rows, some_of
+from orchestrator.cli.output import iso, print_rows
 from orchestrator.model.errors import Unavailable
 from orchestrator.model.messages import FindRuns
 from orchestrator.model.records import Dag, Run

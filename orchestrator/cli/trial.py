@@ -13,8 +13,9 @@ from orchestrator.actions.inputs import regex
 from orchestrator.actions.lookup import get_task
 from orchestrator.actions.repair import delete_run
 from orchestrator.actions.trigger import runnable_dag, valid_conf
+from orchestrator.actions.wording import instance_name
 from orchestrator.cli import options, session
-from orchestrator.cli.output import coloured, instance_name, say
+from orchestrator.cli.output import coloured, say
 from orchestrator.cli.runs import report_failures
 from orchestrator.cli.tree import FAILED
 from orchestrator.host.oneshot import new_token, run_job

@@ -9,16 +9,9 @@ import click
 from orchestrator.actions import transfer
 from orchestrator.actions import variables as actions
 from orchestrator.actions.inputs import parse_json
+from orchestrator.actions.wording import counted, some_of
 from orchestrator.cli import options, session
-from orchestrator.cli.output import (
-    counted,
-    print_rows,
-    read_file,
-    say,
-    some_of,
-    warn,
-    write_private,
-)
+from orchestrator.cli.output import print_rows, read_file, say, warn, write_private
 from orchestrator.cli.secrets import ask_backend
 from orchestrator.cli.tree import Group, TakesNegatives
 from orchestrator.model.errors import NotFound

@@ -7,7 +7,8 @@ from typing import Any
 
 from sqlalchemy import bindparam, select, update
 
-from orchestrator.model.records import UNMAPPED, Run
+from orchestrator.actions.wording import instance_name
+from orchestrator.model.records import Run
 from orchestrator.model.spec import DEFAULT_POOL
 from orchestrator.model.spool import new_token
 from orchestrator.model.states import FINISHED, UNFINISHED_RUNS, TaskState
@@ -52,7 +53,7 @@ def _of_runs(runs: Runs, join: str = "") -> str:
 
 
 def _name(run: Run, task_id: str, map_index: int) -> str:
-    return f"{run.dag_id} {run.run_id} {task_id}" + f"[{map_index}]" * (map_index != UNMAPPED)
+    return f"{run.dag_id} {run.run_id} {instance_name(task_id, map_index)}"
 
 
 def _bring_instances(move: Move, runs: Runs) -> set[TryKey]:

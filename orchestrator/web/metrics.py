@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 from starlette.responses import Response
 
 from orchestrator.actions.explain import scheduler_is_alive
+from orchestrator.actions.pools import usage
 from orchestrator.model.states import FINISHED, RunState, TaskState
 from orchestrator.store import dags, pools, totals, workers
-from orchestrator.web.api.resources import pool_answer
 from orchestrator.web.routing import Call
 
 if TYPE_CHECKING:
@@ -57,8 +57,7 @@ def _overall(c: Connection) -> Iterator["Metric"]:
 
 
 def _of_pools(c: Connection) -> Iterator["Metric"]:
-    used = totals.slots_in_use(c)
-    listed = [pool_answer(pool, used[pool.name]) for pool in pools.everything(c)]
+    listed = list(usage(c, pools.everything(c)))
     for field, meaning in (
         ("slots", "Its size; -1 is no limit."),
         ("occupied_slots", "Slots that are taken."),

@@ -1,19 +1,17 @@
 """Variables, Connections and pools."""
 
 import json
-from collections import Counter
 from operator import attrgetter
 from typing import Annotated, Any
 
+import sqlalchemy
 from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import asdict, replace
 
 from orchestrator.actions import connections, pools, variables
 from orchestrator.model.errors import Invalid
 from orchestrator.model.records import Connection, Pool, Variable
-from orchestrator.model.states import TaskState
 from orchestrator.store import pools as stored_pools
-from orchestrator.store import totals
 from orchestrator.store import variables as stored_variables
 from orchestrator.store.listings import among
 from orchestrator.web import secrets
@@ -194,17 +192,7 @@ def delete_connection(call: Call, params: ConnectionKey) -> None:
     connections.delete(call.db, call.actor, params.connection_id)
 
 
-class PoolAnswer(Answer, kw_only=True):
-    name: str
-    slots: int
-    description: str | None
-    include_deferred: bool
-    open_slots: int  # -1 in a pool without a limit.
-    occupied_slots: int
-    running_slots: int
-    queued_slots: int
-    scheduled_slots: int
-    deferred_slots: int
+class PoolAnswer(pools.Usage, kw_only=True):
     team_name: None = None
 
 
@@ -240,32 +228,20 @@ class PoolFilters(Paging):
     pass
 
 
-def pool_answer(pool: Pool, used: Counter[TaskState]) -> PoolAnswer:
-    running, queued = used[TaskState.RUNNING] + used[TaskState.RESTARTING], used[TaskState.QUEUED]
-    occupied = running + queued + used[TaskState.DEFERRED] * pool.include_deferred
-    return PoolAnswer(
-        **asdict(pool),
-        open_slots=-1 if pool.slots < 0 else max(pool.slots - occupied, 0),
-        occupied_slots=occupied,
-        running_slots=running,
-        queued_slots=queued,
-        scheduled_slots=used[TaskState.SCHEDULED],
-        deferred_slots=used[TaskState.DEFERRED],
-    )
+def _pools(c: sqlalchemy.Connection, found: list[Pool]) -> list[PoolAnswer]:
+    return [PoolAnswer(**asdict(each)) for each in pools.usage(c, found)]
 
 
 def get_pools(call: Call, params: PoolFilters) -> Pools:
     fields = dict.fromkeys(("name", "pool", "pool_name", "id"), attrgetter("name"))
     with call.db.read() as c:
         found, total = among(stored_pools.everything(c), fields, query_of(call, params))
-        used = totals.slots_in_use(c)
-    return Pools(pools=[pool_answer(pool, used[pool.name]) for pool in found], total_entries=total)
+        return Pools(pools=_pools(c, found), total_entries=total)
 
 
 def get_pool(call: Call, params: PoolKey) -> PoolAnswer:
     with call.db.read() as c:
-        pool = pools.get_pool(c, params.pool_name)
-        return pool_answer(pool, totals.slots_in_use(c)[pool.name])
+        return _pools(c, [pools.get_pool(c, params.pool_name)])[0]
 
 
 def post_pool(call: Call, body: NewPool) -> PoolAnswer:

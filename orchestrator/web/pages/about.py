@@ -10,7 +10,8 @@ from orchestrator.model.records import AssetEvent
 from orchestrator.rules.schedules import Timeline, summary
 from orchestrator.store import listings, overview
 from orchestrator.web import source
-from orchestrator.web.pages.render import Paged, page
+from orchestrator.web.pages.paging import Paged
+from orchestrator.web.pages.render import page
 from orchestrator.web.pages.subjects import dag_of, dag_page
 from orchestrator.web.pages.values import python
 from orchestrator.web.routing import Call

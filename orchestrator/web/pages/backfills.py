@@ -9,14 +9,15 @@ from starlette.responses import Response
 
 from orchestrator.actions import backfill
 from orchestrator.actions.inputs import check_conf, parse_json
+from orchestrator.actions.wording import counted
 from orchestrator.host import timetables
 from orchestrator.model.errors import Invalid, NotFound, OrchestratorError
 from orchestrator.model.records import Dag
 from orchestrator.model.schedule import RunPlan
 from orchestrator.web.pages.links import Links
-from orchestrator.web.pages.render import Paged, clock_for, done, page, whole_number
+from orchestrator.web.pages.paging import Paged, whole_number
+from orchestrator.web.pages.render import clock_for, done, page
 from orchestrator.web.pages.subjects import dag_of, dag_page
-from orchestrator.web.pages.wording import counted
 from orchestrator.web.routing import Call
 
 _PREVIEWED = 5000  # The preview follows every keystroke, so it may not take seconds.

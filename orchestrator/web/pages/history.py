@@ -1,6 +1,7 @@
 """A DAG over many runs: the grid, durations, and the list of runs."""
 
 from collections.abc import Iterator
+from functools import partial
 from statistics import median
 
 from markupsafe import Markup, escape
@@ -15,7 +16,8 @@ from orchestrator.store import dags, overview
 from orchestrator.web.pages.axis import Axis
 from orchestrator.web.pages.links import Links, segment
 from orchestrator.web.pages.outline import Item, flat, outline
-from orchestrator.web.pages.render import Paged, clock_for, page, whole_number
+from orchestrator.web.pages.paging import Paged, whole_number
+from orchestrator.web.pages.render import clock_for, page
 from orchestrator.web.pages.subjects import Tallies, dag_of, dag_page
 from orchestrator.web.pages.wording import Tally, overall, tally_in_words
 from orchestrator.web.routing import Call
@@ -174,7 +176,5 @@ def runs(call: Call) -> Response:
         paged.fill(found)
         owners = (dags.outline(c, dag_id) for dag_id in {run.dag_id for run in found})
         zones = {each.dag_id: each.spec.timezone for each in owners if each}
-    values = {"paged": paged, "zones": zones, "state": state, "since": since, "until": until}
-    if dag:
-        return dag_page(call, "runs.html", dag, **values)
-    return page(call, "runs.html", None, status=200, **values)
+    show = partial(dag_page, dag=dag) if dag else page
+    return show(call, "runs.html", paged=paged, zones=zones, state=state, since=since, until=until)

@@ -6,7 +6,8 @@ from starlette.responses import Response
 
 from orchestrator.model.records import Dag
 from orchestrator.store import dags, overview
-from orchestrator.web.pages.render import Paged, page
+from orchestrator.web.pages.paging import Paged
+from orchestrator.web.pages.render import page
 from orchestrator.web.routing import Call
 
 _STRIP = 12

@@ -5,11 +5,12 @@ from html import escape
 
 from markupsafe import Markup
 
+from orchestrator.actions.wording import counted
 from orchestrator.model.records import Run
 from orchestrator.web.pages.drawing import Drawing, Shape
 from orchestrator.web.pages.links import Links
 from orchestrator.web.pages.outline import Item
-from orchestrator.web.pages.wording import Tally, counted, overall, tally_in_words
+from orchestrator.web.pages.wording import Tally, overall, tally_in_words
 
 
 def picture(

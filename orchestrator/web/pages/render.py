@@ -1,10 +1,9 @@
-"""Turns a template into a response, and answers the polls that keep a page live."""
+"""Turns a template into a response, and serves the static files."""
 
-from collections.abc import Sequence
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 from starlette.responses import (
     FileResponse,
@@ -17,7 +16,8 @@ from starlette.responses import (
 
 from orchestrator import __version__
 from orchestrator.actions.explain import scheduler_is_alive
-from orchestrator.model.errors import Invalid, NotFound
+from orchestrator.actions.wording import counted
+from orchestrator.model.errors import NotFound
 from orchestrator.model.records import Dag
 from orchestrator.rules import schedules
 from orchestrator.web import secrets
@@ -28,7 +28,6 @@ from orchestrator.web.routing import Call, Role
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-T = TypeVar("T")
 _WEB = Path(__file__).parent.parent
 
 
@@ -48,7 +47,7 @@ def _templates() -> "Environment":
     environment.filters.update(
         overall=wording.overall,
         tally=wording.tally_in_words,
-        counted=wording.counted,
+        counted=counted,
         duration=wording.duration,
         schedule=schedules.in_words,
         markdown=values.markdown,
@@ -117,36 +116,3 @@ def error_page(call: Call, status: int, message: str) -> Response:
     if _is_fetch(call):
         return PlainTextResponse(message, status)
     return page(call, "error.html", status=status, code=status, message=message)
-
-
-def whole_number(text: str | None, name: str, default: int, most: int = 2**31 - 1) -> int:
-    try:
-        number = int(text) if text and text.strip() else default
-    except ValueError:
-        raise Invalid(f"{name} must be a whole number, not {text!r:.40}.") from None
-    if abs(number) > most:
-        raise Invalid(f"{name} is too large.")
-    return number
-
-
-class Paged(Generic[T]):
-    """One page of a list. Read `limit` items from `offset`, and `fill` it with them."""
-
-    def __init__(self, call: Call, size: int) -> None:
-        self.number = max(whole_number(call.query.get("page"), "The page", 1), 1)
-        self.size, self.limit, self.offset = size, size + 1, (self.number - 1) * size
-        self.items: Sequence[T] = ()
-        self.has_more = False
-        self.total: int | None = None
-
-    def fill(self, found: Sequence[T]) -> "Paged[T]":
-        self.items, self.has_more = found[: self.size], len(found) > self.size
-        return self
-
-    @classmethod
-    def of(cls, call: Call, everything: Sequence[T], size: int) -> "Paged[T]":
-        paged = cls(call, size)
-        paged.total = len(everything)
-        paged.number = min(paged.number, max(-(-paged.total // size), 1))
-        paged.offset = (paged.number - 1) * size
-        return paged.fill(everything[paged.offset : paged.offset + paged.limit])

@@ -3,6 +3,8 @@
 Each function shows its form on GET and acts on POST, from the same values.
 """
 
+from typing import Any
+
 from msgspec.structs import replace
 from starlette.datastructures import QueryParams
 from starlette.responses import Response
@@ -10,14 +12,15 @@ from starlette.responses import Response
 from orchestrator.actions import repair
 from orchestrator.actions.lookup import get_instance, get_run
 from orchestrator.actions.selection import Affected, Selection
+from orchestrator.actions.wording import counted
 from orchestrator.model.errors import Invalid
 from orchestrator.model.records import UNMAPPED, Force
 from orchestrator.model.states import RunState
 from orchestrator.web.pages.links import Links
 from orchestrator.web.pages.outline import flat
-from orchestrator.web.pages.render import done, page, whole_number
+from orchestrator.web.pages.paging import whole_number
+from orchestrator.web.pages.render import done, page
 from orchestrator.web.pages.subjects import dag_of
-from orchestrator.web.pages.wording import counted
 from orchestrator.web.routing import Call
 
 _LISTED = 100
@@ -65,8 +68,8 @@ class _Form:
         )
         return replace(affected, instances=listed)
 
-    def show(self, template: str, **values: object) -> Response:
-        return page(self._call, template, self.dag, status=200, form=self, **values)
+    def show(self, template: str, **values: Any) -> Response:
+        return page(self._call, template, self.dag, form=self, **values)
 
     def done(self, message: str) -> Response:
         return done(self._call, message, self.back)

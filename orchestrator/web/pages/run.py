@@ -14,8 +14,9 @@ from orchestrator.web.pages.axis import Axis
 from orchestrator.web.pages.drawing import Drawing, draw
 from orchestrator.web.pages.links import Links
 from orchestrator.web.pages.outline import Item, flat, outline
+from orchestrator.web.pages.paging import Paged
 from orchestrator.web.pages.picture import picture
-from orchestrator.web.pages.render import Paged, clock_for
+from orchestrator.web.pages.render import clock_for
 from orchestrator.web.pages.subjects import Edition, Tallies, dag_of, dag_page, run_of
 from orchestrator.web.routing import Call
 

@@ -1,7 +1,7 @@
 """Variables, Connections and pools. A form edits the one that its `name` names, or adds one."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from starlette.responses import Response
 
@@ -11,18 +11,17 @@ from orchestrator.model.errors import Invalid
 from orchestrator.model.records import Connection, Pool, Variable
 from orchestrator.store import connections as stored_connections
 from orchestrator.store import pools as stored_pools
-from orchestrator.store import totals
 from orchestrator.store import variables as stored_variables
 from orchestrator.store.database import Database
 from orchestrator.web import secrets
-from orchestrator.web.api.resources import pool_answer
-from orchestrator.web.pages.render import Paged, done, page, whole_number
+from orchestrator.web.pages.paging import Paged, whole_number
+from orchestrator.web.pages.render import done, page
 from orchestrator.web.routing import Call
 
 T = TypeVar("T")
 
 
-def _found(call: Call, names: Sequence[str], read: Callable[[str], T | None]) -> dict[str, object]:
+def _found(call: Call, names: Sequence[str], read: Callable[[str], T | None]) -> dict[str, Any]:
     """Only the page that is shown is decrypted."""
     wanted = call.query.get("q", "").strip().casefold()
     paged = Paged.of(call, [name for name in names if wanted in name.casefold()], 50)
@@ -43,7 +42,7 @@ def list_variables(call: Call) -> Response:
             return stored and secrets.shown_variable(stored, call.config)
 
         found = _found(call, stored_variables.keys(c), read)
-    return page(call, "variables.html", None, status=200, **found)
+    return page(call, "variables.html", **found)
 
 
 def variable_form(call: Call) -> Response:
@@ -71,7 +70,7 @@ def list_connections(call: Call) -> Response:
             return stored and secrets.shown_connection(stored, call.config)
 
         found = _found(call, stored_connections.ids(c), read)
-    return page(call, "connections.html", None, status=200, **found)
+    return page(call, "connections.html", **found)
 
 
 def connection_form(call: Call) -> Response:
@@ -101,9 +100,9 @@ def save_connection(call: Call) -> Response:
 
 def list_pools(call: Call) -> Response:
     with call.db.read() as c:
-        paged, usage = Paged.of(call, stored_pools.everything(c), 100), totals.slots_in_use(c)
-    answers = [pool_answer(pool, usage[pool.name]) for pool in paged.items]
-    return page(call, "pools.html", paged=paged, pools=answers)
+        paged = Paged.of(call, stored_pools.everything(c), 100)
+        listed = list(pools.usage(c, paged.items))
+    return page(call, "pools.html", paged=paged, pools=listed)
 
 
 def pool_form(call: Call) -> Response:

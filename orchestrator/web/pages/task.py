@@ -16,7 +16,8 @@ from orchestrator.model.records import UNMAPPED, Dag, Run, TaskInstance
 from orchestrator.model.states import FINISHED, TaskState
 from orchestrator.store import instances, overview
 from orchestrator.web.pages.outline import Item
-from orchestrator.web.pages.render import Paged, page, whole_number
+from orchestrator.web.pages.paging import Paged, whole_number
+from orchestrator.web.pages.render import page
 from orchestrator.web.pages.subjects import Tallies, dag_of
 from orchestrator.web.pages.values import pretty
 from orchestrator.web.routing import Call

@@ -53,10 +53,6 @@ def tally_in_words(tally: Tally) -> str:
     return ", ".join(f"{tally[state]:,} {STATES[state].lower()}" for state in states)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""

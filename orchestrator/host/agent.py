@@ -38,7 +38,7 @@ class Agent:
         self.db = db
         self.host = host
         self.running: dict[str, str | None] = {}  # Their logs, by token.
-        self._heartbeat = Heartbeat(host.id, "celery" if queues else "scheduler", patience, queues)
+        self._heartbeat = Heartbeat(host.id, "celery" if queues else "scheduler", patience)
         self._queues = queues
         self._patience = patience
         self._answers = Answers(db)
@@ -55,6 +55,11 @@ class Agent:
     @property
     def is_idle(self) -> bool:
         return bool(self._beater) and not self.running and not self._ended
+
+    @property
+    def takes_work(self) -> bool:
+        """Only then does its heartbeat name its queues, which `why` goes by."""
+        return False
 
     def step(self, timeout: float) -> None:
         """Wait at most so many seconds, and tell the database what there is to tell."""
@@ -166,5 +171,5 @@ class Agent:
     def _beat(self) -> float:
         since = time.monotonic()
         with self.db.read() as c:
-            self._heartbeat.beat(c)
+            self._heartbeat.beat(c, self._queues if self.takes_work else ())
         return since

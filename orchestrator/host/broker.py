@@ -2,6 +2,7 @@
 
 import os
 import socket
+import ssl
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
@@ -16,6 +17,8 @@ from orchestrator.model.jobs import AttemptJob
 from orchestrator.store.database import Database
 
 TASK = "orchestrator.attempt"
+# Kombu's other transports need options that cannot be given here, or do not reach other machines.
+_SCHEMES = {"redis", "rediss", "redis+socket", "amqp", "amqps", "pyamqp"}
 # A broker that vanished must be noticed in seconds.
 _KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 10_000}
 
@@ -73,12 +76,13 @@ def make_app(db: Database) -> Any:
         ) from None
     url = db.config.broker_url.strip()
     keepalive = {getattr(socket, k): value for k, value in _KEEPALIVE.items() if hasattr(socket, k)}
-    app = Celery("orchestrator", set_as_current=False, fixups=[])
-    app.conf.update(
+    settings = {
         # Unlike broker_url, these do not yield to a CELERY_BROKER_URL meant for the users' tasks.
-        broker_read_url=url,
-        broker_write_url=url,
-        broker_transport_options={
+        "broker_read_url": url,
+        "broker_write_url": url,
+        # Kombu would trust any certificate. A URL's own ssl_ options replace this.
+        "broker_use_ssl": url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
+        "broker_transport_options": {
             # Redis would keep a copy until the ack, and deliver it again after an hour. That
             # quadruples a message's cost, and the scheduler sends again what is lost anyway.
             "ack_emulation": False,
@@ -87,23 +91,38 @@ def make_app(db: Database) -> Any:
             "socket_keepalive": True,
             "socket_keepalive_options": keepalive,
         },
-        accept_content=["json"],
-        task_acks_late=True,  # The ack frees the slot for the next message.
-        task_ignore_result=True,
-        worker_prefetch_multiplier=1,
-        worker_enable_prefetch_count_reduction=False,
-        worker_enable_remote_control=False,  # Or whoever reaches the broker could stop workers.
-        worker_cancel_long_running_tasks_on_connection_loss=True,  # It forgets their messages.
-        broker_connection_retry_on_startup=True,
+        "accept_content": ["json"],
+        "task_acks_late": True,  # The ack frees the slot for the next message.
+        "task_ignore_result": True,
+        "worker_prefetch_multiplier": 1,
+        "worker_enable_prefetch_count_reduction": False,
+        "worker_enable_remote_control": False,  # Or whoever reaches the broker could stop workers.
+        "worker_cancel_long_running_tasks_on_connection_loss": True,  # It forgets their messages.
+        "broker_connection_retry_on_startup": True,
+        "broker_channel_error_retry": True,  # Such as Redis gives while it fails over.
+    }
+    # Given a loader and a source, it reads neither CELERY_LOADER nor CELERY_CONFIG_MODULE.
+    app = Celery(
+        "orchestrator", loader="app", config_source=settings, set_as_current=False, fixups=[]
     )
-    try:
-        if "://" not in url:  # Celery would take it for the name of an AMQP host.
-            raise ValueError
-        app.connection_for_write().get_transport_cls()
-    except (KeyError, ValueError, ImportError, AttributeError):
+    if not _can_work(app, url):
         origin = Config.broker_url.find(db.config.sources).origin
         raise Invalid(
-            f"The value of {origin} is not the URL of a broker whose library is installed. "
-            "Write redis://:password@host:6379/0."
-        ) from None
+            f"The value of {origin} is not the URL of a broker that works here. Write "
+            "redis://:password@host:6379/0, with any special character of the password as %XX."
+        )
     return app
+
+
+def _can_work(app: Any, url: str) -> bool:
+    scheme, is_url, _ = url.partition("://")
+    if not is_url or scheme not in _SCHEMES:
+        return False
+    try:
+        connection = app.connection_for_write()
+        connection.get_transport_cls()
+        if scheme.startswith("redis"):
+            int((connection.virtual_host or "").strip("/") or 0)
+    except (KeyError, ValueError, TypeError, ImportError):
+        return False
+    return True

@@ -17,13 +17,14 @@ from orchestrator.host.host import Host, append_to_log
 from orchestrator.host.signals import Signals
 from orchestrator.model.errors import Invalid, OrchestratorError, Unavailable
 from orchestrator.model.jobs import AttemptJob, NeverStarted, Result
-from orchestrator.store import workers
+from orchestrator.store import claims, workers
 from orchestrator.store.database import Database
 from orchestrator.store.schema import check_key, open_database
 
 log = logging.getLogger(__name__)
 _OBSTACLE_PAUSE = 5.0  # Seconds in which the scheduler offers the attempts to other workers.
 _LOCK_PATIENCE = 10.0
+_LEADER_PATIENCE = 1.0
 
 
 @dataclass(slots=True)
@@ -47,6 +48,10 @@ class Worker(Agent):
         self._behind_since: dict[str, tuple[str, float]] = {}  # By file: the digest that it lacks.
         self._paused_until = 0.0
         host.watch(self.consumer.deliveries.bell, self._receive)
+
+    @property
+    def takes_work(self) -> bool:
+        return self.room > 0 and self.consumer.reaches_broker
 
     def step(self, timeout: float) -> None:
         super().step(timeout)
@@ -140,8 +145,7 @@ def serve(
             _drain(worker, signals)
         worker.consumer.thread.join(2)
     if signals.stops and worker.is_idle:
-        with suppress(Unavailable), db.read() as c:
-            workers.remove(c, host.id)
+        _sign_off(db, host.id)
     return not signals.stops
 
 
@@ -167,3 +171,14 @@ def _drain(worker: Worker, signals: Signals) -> None:
         for token in worker.running if is_late else ():
             worker.host.stop(token, signals.cleanup_time)
         worker.step(0.2)
+
+
+def _sign_off(db: Database, worker_id: str) -> None:
+    """Not before a leader has read its last reports, or that would say that it died."""
+    deadline = time.monotonic() + _LEADER_PATIENCE
+    with suppress(Unavailable), db.read() as c:
+        while claims.owned(c, worker_id):
+            if time.monotonic() > deadline:
+                return  # The next leader forgets it.
+            time.sleep(0.05)
+        workers.remove(c, worker_id)

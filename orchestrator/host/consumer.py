@@ -7,8 +7,9 @@ connection to the broker.
 import logging
 import os
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -21,7 +22,7 @@ from msgspec import DecodeError, json
 from orchestrator.host import broker
 
 log = logging.getLogger(__name__)
-Acknowledge = Callable[[], None]
+_PAUSE = 1.0  # Seconds between tries to connect.
 
 
 class Mailbox:
@@ -58,9 +59,15 @@ class Consumer:
             without_gossip=True,
             without_heartbeat=True,
         )
+        self._consumer = worker.consumer
         self._pool = worker.pool
         self._pool.deliveries = self.deliveries
         self.thread = threading.Thread(target=worker.start, daemon=True)
+
+    @property
+    def reaches_broker(self) -> bool:
+        """True until a try to connect has failed."""
+        return self._consumer.trouble is None
 
     def stop(self) -> None:
         """The scheduler offers again what was received here and not claimed."""
@@ -107,22 +114,31 @@ class _Pool(BasePool):  # type: ignore[misc]
 class _Reconnecting(CeleryConsumer):  # type: ignore[misc]
     """Celery's own backs off to half a minute, and logs every try and a traceback."""
 
+    trouble: str | None = None  # Why it is not connected.
+
     def ensure_connected(self, connection: Any) -> Any:
-        failures: list[Exception] = []
-
-        def note(error: Exception, _: float) -> None:
-            if not failures:
-                log.error("Cannot reach the broker %s, and will go on trying: %s", where, error)
-            failures[:] = [error]
-
-        where = connection.as_uri()
-        pauses = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
-        connection.ensure_connection(note, None, callback=state.maybe_shutdown, **pauses)
+        pauses = {"interval_start": _PAUSE, "interval_step": 0, "interval_max": _PAUSE}
+        connection.ensure_connection(
+            self._note_failure, None, callback=state.maybe_shutdown, **pauses
+        )
         connection.default_channel.do_restore = False  # Most that it holds are running already.
-        log.info("Connected to the broker %s.", where)
+        self.trouble = None
+        log.info("Connected to the broker %s.", connection.as_uri())
         return connection
 
     def on_connection_error_after_connected(self, error: Exception) -> None:
-        log.warning("The connection to the broker was lost: %s Running tasks go on.", error)
+        log.warning("The connection to the broker was lost, and running tasks go on: %s", error)
         with suppress(Exception):
             self.connection.collect()
+        self.trouble = str(error)
+        time.sleep(_PAUSE)  # A replica lets it connect at once, and then refuses again.
+
+    def on_connection_error_before_connected(self, error: Exception) -> None:
+        self._note_failure(error)
+        time.sleep(_PAUSE)
+
+    def _note_failure(self, error: Exception, _pause: float = 0) -> None:
+        if self.trouble != str(error):
+            where = self.conninfo.as_uri()
+            log.error("Cannot reach the broker %s, and will go on trying: %s", where, error)
+        self.trouble = str(error)

@@ -18,11 +18,7 @@ from orchestrator.store.database import Database
 
 class Heartbeat:
     def __init__(
-        self,
-        worker_id: str,
-        kind: Literal["scheduler", "celery", "command"],
-        patience: float,
-        queues: tuple[str, ...] = (),
+        self, worker_id: str, kind: Literal["scheduler", "celery", "command"], patience: float
     ) -> None:
         now = datetime.now(UTC)
         self._record = Worker(
@@ -33,11 +29,10 @@ class Heartbeat:
             started_at=now,
             heartbeat_at=now,
             patience=patience,
-            queues=queues,
         )
 
-    def beat(self, c: Connection) -> None:
-        workers.beat(c, replace(self._record, heartbeat_at=datetime.now(UTC)))
+    def beat(self, c: Connection, queues: tuple[str, ...] = ()) -> None:
+        workers.beat(c, replace(self._record, heartbeat_at=datetime.now(UTC), queues=queues))
 
     def beat_aside(self, db: Database, only_if: Callable[[Connection], bool]) -> None:
         """On its own connection, without the write lock. An outage is the loop's to report."""

@@ -85,14 +85,15 @@ class Dispatcher:
             queue = self._app.amqp.queues[name](self._connect().channel)
             # First in, first out: what it still holds are the newest.
             missed += jobs[: max(0, len(jobs) - queue.queue_declare().message_count)]
-        if self._is_down and unclaimed:
-            log.info("The broker is back.")
-            self._is_down = False
         # One that is missed for the first time may be in a worker's hands.
         lost = [job for job in missed if job.token in self._missed]
         self._missed = {job.token for job in missed} - self._missed
         for job in lost:
             self._send(job)
+        # A broker that is read-only still tells how long its queues are.
+        if self._is_down and unclaimed and (lost or not missed):
+            log.info("The broker is back.")
+            self._is_down = False
 
     def _send(self, job: AttemptJob) -> None:
         """In Celery's protocol 2. `send_task` would cost the scheduler twice as much."""

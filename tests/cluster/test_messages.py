@@ -2,13 +2,17 @@
 
 import json
 import signal
+import subprocess
 from base64 import b64decode
+from contextlib import closing
 
 import pytest
 
 from orchestrator.host import broker
+from tests.cluster.machines import Redis
+from tests.harness import find_program, free_port
 
-QUEUES = ("default", "unserved", "doubled", "elsewhere", "narrow")
+QUEUES = ("default", "unserved", "doubled", "elsewhere", "narrow", "tls")
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +93,41 @@ def test_a_restart_of_the_broker_loses_no_task(cluster, worker):
     assert [cluster.finish(run) for run in (during, before)] == [1, 1]
     assert cluster.finish(cluster.hold("default", "after")) == 1
     assert "Traceback" not in worker.output() + cluster.main.output()
+
+
+def test_a_failover_of_the_broker_loses_no_task(cluster, worker):
+    def said(words):
+        return cluster.main.output()[earlier:].count(words)
+
+    before, earlier = cluster.hold("default", "before_failover"), len(cluster.main.output())
+    with closing(Redis()) as successor:
+        cluster.broker.client.replicaof("127.0.0.1", successor.port)
+        during = cluster.trigger("default", "during_failover")
+        cluster.wait_for(lambda: said("read only"))
+        cluster.wait_for(lambda: worker.output().count("read only") > 2, "the worker's next tries")
+        assert not said("The broker is back")
+        cluster.broker.client.replicaof("NO", "ONE")
+    assert [cluster.finish(run) for run in (during, before)] == [1, 1]
+    assert "Traceback" not in worker.output()
+
+
+def test_the_brokers_certificate_is_checked(cluster, tmp_path):
+    key, certificate, port = tmp_path / "key", tmp_path / "certificate", free_port()
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=own -addext subjectAltName=IP:127.0.0.1"
+    make = [find_program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(make, check=True, capture_output=True)
+    tls = {"key-file": key, "cert-file": certificate, "auth-clients": "no", "port": port}
+    for name, value in tls.items():
+        cluster.broker.client.config_set(f"tls-{name}", str(value))
+    url = f"rediss://127.0.0.1:{port}/0"
+    wary = cluster.machine("wary", celery__broker_url=url)
+    process = wary.start("celery worker -q tls")
+    cluster.wait_for(lambda: "the broker" in wary.output())
+    assert "certificate verify failed" in wary.output()
+    process.kill()
+    trusting = cluster.machine("trusting", celery__broker_url=f"{url}?ssl_ca_certs={certificate}")
+    trusting.start("celery worker -q tls")
+    assert cluster.finish(cluster.hold("tls", "tls")) == 1
 
 
 def test_a_frozen_broker_does_not_hold_up_the_scheduler(cluster, worker):

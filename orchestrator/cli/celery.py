@@ -1,6 +1,7 @@
 """`celery`."""
 
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -24,7 +25,16 @@ _LEAST_TIMEOUT = 1.0
 
 
 def _most(text: str) -> int:
-    return int(text.partition(",")[0])
+    most = text.partition(",")[0].strip()
+    if not most.isdecimal() or int(most) < 1:
+        raise ValueError(f"{text!r} does not begin with a number from 1 up. Write 16,4.")
+    return int(most)
+
+
+def _umask(text: str) -> int:
+    if not re.fullmatch("(0o?)?[0-7]{1,3}", text):
+        raise ValueError(f"{text!r} is not a mask of up to three octal digits. Write 077.")
+    return int(text, 8)
 
 
 @celery.command()
@@ -44,9 +54,7 @@ def _most(text: str) -> int:
     help="As -c MAX: an idle slot costs nothing.",
 )
 @options.flag("-s", "--skip-serve-logs", help="Do not let other machines read this one's logs.")
-@click.option(
-    "-u", "--umask", type=lambda text: int(text, 8), metavar="OCTAL", help="For new files."
-)
+@click.option("-u", "--umask", type=_umask, metavar="OCTAL", help="For new files.")
 @options.harmless("-H", "--celery-hostname", takes_value=True)
 @options.harmless("--without-mingle")
 @options.harmless("--without-gossip")
@@ -67,8 +75,6 @@ def worker(
         raise Invalid("No task would reach this worker. Set [core] executor to CeleryExecutor.")
     if config.worker_timeout < _LEAST_TIMEOUT:
         raise Invalid(f"[orchestrator] worker_timeout must be at least {_LEAST_TIMEOUT:g} second.")
-    if autoscale is not None and autoscale < 1:
-        raise click.BadParameter("MAX must be at least 1.", param_hint="--autoscale")
     named = (name.strip() for name in (queues or "").split(","))
     served = tuple(dict.fromkeys(filter(None, named))) or (config.default_queue,)
     if umask is not None:
@@ -85,7 +91,7 @@ def worker(
 )
 def stop(pid: str | None) -> None:
     """Have the workers of this machine and home finish their tasks and exit."""
-    named = pid and Path(pid).read_text().strip()
+    named = pid and Path(pid).read_text(errors="replace").strip()
     found = [each for _, each in seats.taken(Config()) if named in (None, str(each))]
     if not found:
         raise NotFound(f"No {'such ' if pid else ''}worker is running in {Config().home}.")

@@ -1,13 +1,26 @@
 """A worker's tasks when the worker is stopped, killed, frozen or cut off."""
 
 import signal
+import sys
+from contextlib import closing
 
 import pytest
 
+from tests.cluster.machines import Redis
 from tests.harness import is_alive
 
 FAULTS = ("killed", "frozen", "cut_off")
-QUEUES = ("default", *FAULTS, "restarted", "outage", "doubt", "stopped")
+QUEUES = (
+    "default",
+    *FAULTS,
+    "restarted",
+    "outage",
+    "doubt",
+    "stopped",
+    "locked_out",
+    "own",
+    "down",
+)
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +123,45 @@ def test_stop_lets_tasks_finish(cluster):
     home.cli("celery check", code=1)
 
 
+def test_a_worker_that_cannot_reach_the_broker_serves_no_queue(cluster):
+    def says(words):
+        cluster.wait_for(lambda: words in cluster.main.cli("why locked_out hold").stdout, words)
+
+    with closing(Redis()) as locked:
+        locked.client.config_set("requirepass", "another")
+        home = cluster.machine("locked_out", celery__broker_url=locked.url)
+        process = cluster.start(home, "celery worker -q locked_out")
+        cluster.trigger("locked_out", "locked_out")
+        says("No worker serves its queue")
+        assert "Cannot reach the broker" in home.output()
+        locked.client.config_set("requirepass", "")
+        says("for room on")
+        process.terminate()
+        assert process.wait() == 0
+
+
+def test_the_settings_of_the_users_own_celery_are_left_to_their_tasks(cluster):
+    home = cluster.machine("own")
+    home.env |= {"CELERY_CONFIG_MODULE": "shop.celeryconfig", "CELERY_LOADER": "shop.Loader"}
+    home.env["CELERY_BROKER_URL"] = cluster.broker.url.replace("/0", "/1")
+    cluster.start(home, "celery worker -q own")
+    assert cluster.finish(cluster.hold("own", "own")) == 1
+
+
+def test_a_worker_that_stops_after_the_scheduler_is_not_taken_for_dead(cluster):
+    home = cluster.machine("down")
+    process = home.start("celery worker -q down")
+    run = cluster.hold("down", "down")
+    cluster.scheduler.terminate()
+    cluster.scheduler.wait()
+    process.terminate()
+    cluster.let_go(run)
+    assert process.wait() == 0
+    cluster.scheduler = cluster.start(cluster.main, "scheduler")
+    assert cluster.finish(run) == 1
+    assert "stopped answering" not in cluster.main.cli("logs down hold", code=None).stdout
+
+
 SAYS = """
     from airflow import DAG
     from airflow.operators.bash import BashOperator
@@ -147,12 +199,20 @@ def test_a_file_that_never_arrives_fails_the_task_with_the_cause(cluster):
         ("celery worker", {"core__executor": "LocalExecutor"}, "to CeleryExecutor"),
         ("celery worker", {"core__fernet_key": ""}, "is not the one that the database"),
         ("celery worker", {"celery__broker_url": "nosuch://127.0.0.1"}, "not the URL of a broker"),
+        ("celery worker", {"celery__broker_url": "{broker}x"}, "not the URL"),
+        ("celery worker", {"celery__broker_url": "{broker}?db=1"}, "not the URL"),
+        ("scheduler", {"celery__broker_url": "sqla+sqlite:///broker"}, "not the URL"),
+        ("scheduler", {"celery__broker_url": "memory://"}, "not the URL"),
+        ("celery worker -a many", {}, "Write 16,4"),
+        ("celery worker -u 77777777777777", {}, "octal digits"),
+        pytest.param(f"celery stop --pid {sys.executable}", {}, "No such worker", id="no pid file"),
         ("celery worker -c 0", {}, "--concurrency"),
         ("scheduler", {"core__executor": "KubernetesExecutor"}, "not available here"),
         ("scheduler", {"database__sql_alchemy_conn": "sqlite:///$AIRFLOW_HOME/db"}, "PostgreSQL"),
     ],
 )
 def test_what_cannot_work_is_refused(cluster, command, settings, message):
+    settings = {name: text.format(broker=cluster.broker.url) for name, text in settings.items()}
     done = cluster.machine("refused", **settings).cli(command, code=None)
     assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
 

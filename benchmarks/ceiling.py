@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 
 from benchmarks.ours import scratch_home
 from benchmarks.workloads import Workload, chain, dag_file, fan
+from orchestrator.host.broker import queue_name
 from orchestrator.model.changes import DagChanged, Ended
 from orchestrator.model.jobs import Outcome
 from orchestrator.model.states import RunState, TaskState
@@ -55,10 +56,10 @@ def succeed_remotely(leader: Leader, broker: Redis) -> float:
     """Returns the seconds that were not the scheduler's."""
     if not (tokens := list(leader.board.attempts)):
         return 0
-    while (unsent := len(tokens) - broker.client.llen("default")) > 0:
+    while (unsent := len(tokens) - broker.client.llen(queue_name("default"))) > 0:
         time.sleep(unsent / 50_000)
     began, now = time.perf_counter(), datetime.now(UTC)
-    broker.client.delete("default")
+    broker.client.delete(queue_name("default"))
     done = Outcome(state=TaskState.SUCCESS, ended_at=now)
     with leader.db.read() as c:
         claims.exchange(c, "nobody", ["default"], tokens, [], now)

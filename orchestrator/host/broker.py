@@ -37,6 +37,11 @@ class Offer(Struct, frozen=True):
     version: Version | None  # The scheduler's.
 
 
+def queue_name(queue: str) -> str:
+    """Not Airflow's own name, or on a shared broker each would take and drop the other's tasks."""
+    return f"orchestrator.{queue}"
+
+
 def seal(db: Database, job: AttemptJob) -> str:
     """Encrypted and signed, so that the broker can neither read a job nor make one up."""
     return db.cipher.encrypt(to_json(Offer(job, version(db.config, job.file))))

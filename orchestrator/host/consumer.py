@@ -50,7 +50,7 @@ class Consumer:
         app.task(name=broker.TASK)(_attempt)
         worker = app.WorkController(
             hostname=f"celery@{name}",
-            queues=list(queues),
+            queues=[broker.queue_name(queue) for queue in queues],
             concurrency=concurrency,
             pool_cls=_Pool,
             consumer_cls=_Reconnecting,

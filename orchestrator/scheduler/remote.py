@@ -79,7 +79,7 @@ class Dispatcher:
         """Send as many again as a queue lacks, so that a backlog never grows by it."""
         by_queue = defaultdict(list)
         for job in unclaimed:
-            by_queue[job.task.queue].append(job)
+            by_queue[broker.queue_name(job.task.queue)].append(job)
         missed: list[AttemptJob] = []
         for name, jobs in by_queue.items():
             queue = self._app.amqp.queues[name](self._connect().channel)
@@ -101,7 +101,7 @@ class Dispatcher:
             ((broker.seal(self._db, job),), {}, {}),
             serializer="json",
             headers={"lang": "py", "task": broker.TASK, "id": job.token},
-            routing_key=job.task.queue,
+            routing_key=broker.queue_name(job.task.queue),
         )
 
     def _connect(self) -> Any:

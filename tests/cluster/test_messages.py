@@ -23,7 +23,7 @@ def worker(cluster):
 
 
 def await_messages(cluster, queue, count):
-    client = cluster.broker.client
+    client, queue = cluster.broker.client, broker.queue_name(queue)
     cluster.wait_for(lambda: client.llen(queue) >= count, f"{count} message(s)")
     return client.lrange(queue, 0, -1)
 
@@ -52,7 +52,7 @@ def test_a_lost_message_is_sent_again_and_a_backlog_is_not(cluster):
     assert not any(b"hunter2" in text for text in (*messages, *bodies))
     assert "No worker serves its queue, unserved" in cluster.main.cli("why unserved hold").stdout
     for _ in range(2):  # The others sit through these reviews, and are not sent again.
-        cluster.broker.client.rpop("unserved")
+        cluster.broker.client.rpop(broker.queue_name("unserved"))
         assert len(await_messages(cluster, "unserved", 3)) == 3
     cluster.start(cluster.machine("late"), "celery worker -q unserved")
     assert [cluster.finish(run) for run in runs] == [1, 1, 1]
@@ -66,22 +66,31 @@ def test_doubled_late_misrouted_and_made_up_messages_start_nothing(cluster, work
         cluster.trigger("elsewhere", "elsewhere"),
     )
     [message], [misrouted] = (await_messages(cluster, name, 1) for name in QUEUES[2:4])
-    client.lpush("doubled", message, message)
+    client.lpush(broker.queue_name("doubled"), message, message)
     cluster.start(cluster.machine("second"), "celery worker -q doubled")
     cluster.wait_for(lambda: cluster.notes(run))
-    client.lpush("doubled", message)
+    client.lpush(broker.queue_name("doubled"), message)
     assert cluster.finish(run) == 1
-    client.lpush("doubled", message)
-    client.lpush("default", misrouted)
+    client.lpush(broker.queue_name("doubled"), message)
+    client.lpush(broker.queue_name("default"), misrouted)
     app = broker.make_app(cluster.main.db)
     for arguments in (["made up"], ["é"], [1, 2], []):
-        app.send_task(broker.TASK, arguments, queue="default", ignore_result=True)
+        app.send_task(
+            broker.TASK, arguments, queue=broker.queue_name("default"), ignore_result=True
+        )
     app.close()
     for queue in ("doubled", "default"):  # What is sent now is read after all of those.
         assert cluster.finish(cluster.hold(queue, f"after_{queue}")) == 1
     assert cluster.story(run) == ["start on second"]
     assert cluster.main.states(elsewhere) == {"hold": "queued"}
     assert "Dropped a message" in worker.output()
+
+
+def test_airflows_messages_on_the_same_broker_are_left_alone(cluster, worker):
+    with broker.make_app(cluster.main.db) as app:
+        app.send_task("execute_command", [["airflow"]], queue="default", ignore_result=True)
+    assert cluster.finish(cluster.hold("default", "beside")) == 1
+    assert cluster.broker.client.llen("default") == 1
 
 
 def test_a_restart_of_the_broker_loses_no_task(cluster, worker):

@@ -72,7 +72,8 @@ class Crowd:
             and (now - worker.heartbeat_at).total_seconds() < worker.patience
         ]
         if serving:
-            return f"It waits in the queue {instance.queue} for room on {listed(serving)}.", None
+            waits = f"It waits in the queue {instance.queue} for room on {listed(serving)}."
+            return f"{waits} If there is room, compare broker_url there and on the scheduler.", None
         start = command("celery", "worker", "-q", instance.queue)
         return f"No worker serves its queue, {instance.queue}.", start
 

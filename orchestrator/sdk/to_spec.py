@@ -13,7 +13,7 @@ from orchestrator.model.schedule import Every, Never, Schedule
 from orchestrator.model.spec import AliasRef, AssetRef, DagSpec, GroupSpec, ParamSpec, TaskSpec
 from orchestrator.model.states import TriggerRule
 from orchestrator.rules import params, schedules
-from orchestrator.sdk import arguments, importing, timetables, unsupported
+from orchestrator.sdk import arguments, importing, runtime, timetables, unsupported
 from orchestrator.sdk.assets import BaseAsset
 from orchestrator.sdk.dag import DAG
 from orchestrator.sdk.mapping import MappedOperator
@@ -208,7 +208,7 @@ def _task(task: AbstractOperator, start: datetime | None, end: datetime | None) 
         sla=arguments.duration("sla", task.sla),
         pool=str(task.pool or AbstractOperator.pool),
         pool_slots=_count("pool_slots", arguments.positive("pool_slots", task.pool_slots)),
-        queue=str(task.queue),
+        queue=str(task.queue or runtime.config().default_queue),
         priority_weight=max(-(2**31), min(int(task.priority_weight), 2**31 - 1)),
         weight_rule=_weight_rule(task.weight_rule),
         max_active_tis_per_dag=arguments.whole("max_active_tis_per_dag", per_dag),

@@ -140,6 +140,7 @@ DAGS = {
 }
 
 TASKS = {
+    "empty_queue": (in_dag("op('t', queue='')"), {"queue": "default"}),
     "default_args": (
         in_dag(
             """

@@ -3,6 +3,7 @@
 import select
 import socket
 import subprocess
+import tempfile
 import threading
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -59,6 +60,7 @@ class Redis:
 
     def __init__(self):
         self._program = find_program("redis-server")
+        self._folder = tempfile.TemporaryDirectory()
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.client = redis.Redis("127.0.0.1", self.port, retry=None)
@@ -66,6 +68,7 @@ class Redis:
 
     def start(self):
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        options += ["--dir", self._folder.name]  # A replica saves what it is sent.
         self.process = subprocess.Popen([self._program, *options], stdout=subprocess.DEVNULL)
         wait_for(self._answers, "Redis")
 

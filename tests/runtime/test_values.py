@@ -140,7 +140,7 @@ def test_masking_does_not_depend_on_where_writes_end(words, data):
         (lambda key, **kwargs: kwargs[key], None),
         (lambda key, **kwargs: kwargs.get("prev_" + key), None),
         (lambda key, **kwargs: kwargs.get("a" if key else "b"), None),
-        (lambda key, **kwargs: (kwargs if key else {})["ds"], None),
+        (lambda key, **kwargs: print((kwargs if key else {})["ds"], key, key), None),
         (lambda **kwargs: kwargs.pop("ds"), None),
         (lambda **kwargs: "ds" in kwargs, None),
         (lambda **kwargs: lambda: kwargs["ds"], None),

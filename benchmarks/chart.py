@@ -11,7 +11,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 def main() -> None:
     table = re.search(r"(^\|.*\n)+", (DOCS / "performance.md").read_text(), re.MULTILINE)
     assert table
-    heads, _, *rows = (line.strip("| ").split(" | ") for line in table[0].splitlines())
+    heads, _, *rows = (re.findall(r"\| (.*?) ?(?=\|)", line) for line in table[0].splitlines())
     pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
     figure, panels = pyplot.subplots(
         1, len(heads) - 1, figsize=(9, 2.2), sharex=True, sharey=True, layout="constrained"

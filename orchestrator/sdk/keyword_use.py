@@ -53,12 +53,12 @@ def keys_read(function: object) -> Use:
 
 def _lookup(code: CodeType, following: list[tuple[str, int]]) -> tuple[str, bool] | None:
     match following:
-        case [("LOAD_CONST", key), ("BINARY_SUBSCR", _), *_]:
+        case [("LOAD_CONST", key), ("BINARY_SUBSCR", _) | ("BINARY_OP", 26), *_]:  # `[]` in 3.14.
             return str(code.co_consts[key]), True
         case [(load, name), ("LOAD_CONST", key), *rest] if _method(code, load, name) == "get":
             # The key must be the whole first argument; a default may be one constant.
             ops = [op for op, _ in rest]
-            ops = ops[1:] if ops[:1] in (["LOAD_CONST"], ["BUILD_MAP"]) else ops
+            ops = ops[1:] if ops[:1] in (["LOAD_CONST"], ["LOAD_SMALL_INT"], ["BUILD_MAP"]) else ops
             if ops[:1] in (["PRECALL"], ["CALL"]):
                 return str(code.co_consts[key]), False
     return None

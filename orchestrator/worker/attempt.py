@@ -28,7 +28,7 @@ from orchestrator.sdk.operator import BaseOperator
 from orchestrator.sdk.task_instance import TaskInstance
 from orchestrator.sdk.timezone import coerce_datetime, convert_to_utc
 from orchestrator.sdk.trigger import BaseTaskEndEvent
-from orchestrator.worker import callbacks, logs, results, watchdog
+from orchestrator.worker import callbacks, family, logs, results, watchdog
 
 Settle = Callable[[Outcome], None]
 _ERROR_CHARACTERS = 1000
@@ -48,7 +48,9 @@ def run_attempt(job: AttemptJob, settle: Settle) -> Outcome:
         outcome = replace(_failure(job, error), not_imported=True)
         _say_how_it_ended(job, outcome)
         return outcome
-    return Attempt(job, ti).run(settle)
+    attempt = Attempt(job, ti)
+    family.keep_from_forks(attempt.stop)
+    return attempt.run(settle)
 
 
 def _failure(job: AttemptJob, error: BaseException) -> Outcome:
@@ -117,7 +119,7 @@ class Attempt:
     def _outcome(self) -> Outcome:
         try:
             try:
-                signal.signal(signal.SIGTERM, self._stop)
+                signal.signal(signal.SIGTERM, self.stop)
                 self._prepare()
                 return self._ended(TaskState.SUCCESS) if self.job.mode == "render" else self._work()
             finally:
@@ -159,8 +161,8 @@ class Attempt:
     def _ended(self, state: TaskState, **more: Any) -> Outcome:
         return Outcome(state=state, ended_at=datetime.now(UTC), **more)
 
-    def _stop(self, *_: object) -> None:
-        if os.getpid() != self._pid:  # A fork of the task's, such as a multiprocessing worker.
+    def stop(self, *_: object) -> None:
+        if os.getpid() != self._pid:  # Native code has forked, past Python's hooks.
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             signal.raise_signal(signal.SIGTERM)
         if not self._is_stoppable:

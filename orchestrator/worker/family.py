@@ -4,7 +4,8 @@ import ctypes
 import os
 import signal
 import sys
-from collections.abc import Container
+import threading
+from collections.abc import Callable, Container
 from contextlib import suppress
 
 _SET_PARENT_DEATH_SIGNAL = 1
@@ -22,6 +23,27 @@ def die_with(parent: int) -> None:
 def keep_orphans() -> None:
     """Descendants stay below this process, even those that leave its group or session."""
     _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
+def keep_from_forks(on_sigterm: Callable[..., None]) -> None:
+    """SIGTERM ends a fork of the task's, as `multiprocessing.Pool` expects of its workers.
+
+    It is blocked meanwhile, since Python forgets a handled signal that a fork gets as it starts.
+    """
+    before = threading.local()
+
+    def block() -> None:
+        before.mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+
+    def unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before.mask)
+
+    def reset() -> None:
+        if signal.getsignal(signal.SIGTERM) == on_sigterm:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        unblock()
+
+    os.register_at_fork(before=block, after_in_parent=unblock, after_in_child=reset)
 
 
 def has_children() -> bool:

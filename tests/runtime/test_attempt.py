@@ -1,6 +1,7 @@
 """How an attempt ends, what is called back, and what its log holds."""
 
 import re
+import signal
 from contextlib import closing
 
 import pytest
@@ -116,6 +117,10 @@ def test_the_dags_callback_has_the_context_of_a_failed_task(home, run):
 def test_a_rescheduled_try_keeps_its_start_and_its_log(home, run):
     assert re.findall(r"poke (\d)", home.task_log(run, "pokes")) == ["0", "1", "2"]
     assert len(set(noted(home, "pokes began"))) == 1
+
+
+def test_sigterm_ends_a_fork_that_has_only_just_begun(home, run):
+    assert noted(home, "stopped forks") == [[-signal.SIGTERM]]
 
 
 def test_a_tasks_own_forks_neither_report_nor_call_back(home, run):

@@ -155,5 +155,5 @@ def test_masking_does_not_depend_on_where_writes_end(words, data):
 def test_keys_that_a_function_reads(function, keys):
     # Another Python's bytecode may be past understanding, which costs time but is never wrong.
     found = keys_read(function)
-    if found.is_complete or sys.version_info < (3, 14):
+    if found.is_complete or sys.version_info < (3, 15):
         assert (found.keys if found.is_complete else None) == keys

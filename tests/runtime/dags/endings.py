@@ -105,6 +105,17 @@ with DAG(
             )
 
     @task
+    def stops_forks():
+        codes = set()
+        for _ in range(20):
+            if (pid := os.fork()) == 0:
+                time.sleep(1)
+                os._exit(0)
+            os.kill(pid, signal.SIGTERM)
+            codes.add(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        note("stopped forks", sorted(codes))
+
+    @task
     def prints():
         print("one\ntwo")
         print("warned", file=sys.stderr)
@@ -125,7 +136,7 @@ with DAG(
 
     for each in (raises, fails_for_good, killed, terminated, answers, dies_in_callback):
         each()
-    pokes(), forks(), prints(), bad_param()
+    pokes(), forks(), stops_forks(), prints(), bad_param()
     exits.override(task_id="exits_0")(0), exits.override(task_id="exits_3")(3)
     labelled.expand(name=["a", "b"])
     Sleeper(task_id="slow", execution_timeout=timedelta(seconds=0.2))

@@ -40,6 +40,11 @@ def prepare() -> None:
     logs.prepare()
     templating.warm()
     import_module("croniter")  # For `prev_ds` and its kin.
+    if sys.version_info >= (3, 14) and sys.platform == "linux":
+        # Its new default, forkserver, cannot import a DAG file's functions, and a Pool would hang.
+        # `set_start_method` would keep a task from choosing its own.
+        contexts = import_module("multiprocessing.context")
+        contexts._default_context._default_context = contexts.ForkContext()
     config = runtime.config()
     for setting in config.settings():
         if not setting.secret:

@@ -39,6 +39,10 @@ class Say(BaseNotifier):
         note("notifier", self.text)
 
 
+def negated(number):
+    return -number
+
+
 class Sleeper(BaseOperator):
     def execute(self, context):
         note(f"{self.task_id} started", os.getpid())
@@ -99,9 +103,10 @@ with DAG(
     def forks():
         if (pid := os.fork()) == 0:
             sys.exit(7)
-        with multiprocessing.get_context("fork").Pool(2) as pool:
+        with multiprocessing.Pool(2) as pool:
             note(
-                "forks saw", [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), pool.map(abs, [-1])]
+                "forks saw",
+                [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), pool.map(negated, [-1])],
             )
 
     @task
